@@ -1,0 +1,1 @@
+"""Reading inputs, the adaptation task, caches, batches and augmentation."""

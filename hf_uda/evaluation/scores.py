@@ -1,0 +1,69 @@
+"""Scores that need no target label. Higher is better; each is a proxy for accuracy, not a proof."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from hf_uda.losses.information import balance_loss, entropy_loss
+
+# Bounds the cost of `neighbour_agreement`, whose standard error is then about a point at most.
+MAX_QUERIES = 2048
+
+
+def source_accuracy(logits: Any, labels: Any) -> float:
+    """Accuracy on source images that were held out of training."""
+    return (torch.as_tensor(logits).argmax(dim=1) == torch.as_tensor(labels)).double().mean().item()
+
+
+def mutual_information(logits: Any) -> float:
+    """Between image and predicted class, in nats. It favours equally common classes."""
+    values = torch.as_tensor(logits)
+    return -(balance_loss(values) + entropy_loss(values)).item()
+
+
+def nuclear_norm(logits: Any) -> float:
+    """Of the matrix of probabilities, over its largest possible value. It too favours balance."""
+    probabilities = torch.as_tensor(logits).softmax(dim=1, dtype=torch.float64)
+    norm = torch.linalg.eigvalsh(probabilities.T @ probabilities).clamp_min(0).sqrt().sum()
+    return norm.item() / math.sqrt(len(probabilities) * min(probabilities.shape))
+
+
+def nearest_neighbours(features: Tensor, count: int, rows: Tensor | None = None) -> Tensor:
+    """For each of `rows`, the `count` other rows with the highest cosine, in bounded memory."""
+    unit = F.normalize(features.float(), dim=1)
+    rows = torch.arange(len(unit)) if rows is None else rows
+    found = []
+    for chunk in rows.split(max(2**24 // len(unit), 1)):
+        similarity = unit[chunk] @ unit.T
+        similarity[torch.arange(len(chunk)), chunk] = -2
+        found.append(similarity.topk(max(min(count, len(unit) - 1), 1), dim=1).indices)
+    return torch.cat(found)
+
+
+def neighbour_agreement(logits: Any, features: Any, neighbours: int = 5) -> float:
+    """How often an image's nearest neighbours in `features` are predicted as it is.
+
+    Agreement by chance is discounted, as in Cohen's kappa, so one class for all scores 0.
+    """
+    predicted, points = torch.as_tensor(logits).argmax(dim=1), torch.as_tensor(features)
+    rows = torch.linspace(0, len(points) - 1, min(len(points), MAX_QUERIES)).long()
+    near = nearest_neighbours(points - points.mean(dim=0), neighbours, rows)
+    observed = (predicted[near] == predicted[rows, None]).double().mean().item()
+    chance = (predicted.bincount().double() / len(predicted)).square().sum().item()
+    return (observed - chance) / (1 - chance) if chance < 1 else 0.0
+
+
+# Each takes the target's logits and the backbone's features.
+TARGET_SCORES: dict[str, Callable[[Tensor, Tensor], float]] = {
+    "mutual_information": lambda logits, _: mutual_information(logits),
+    "nuclear_norm": lambda logits, _: nuclear_norm(logits),
+    "neighbour_agreement": neighbour_agreement,
+}
+
+
+def target_scores(logits: Tensor, features: Tensor) -> dict[str, float]:
+    return {name: score(logits, features) for name, score in TARGET_SCORES.items()}

@@ -1,0 +1,1 @@
+"""The model card and the upload. Both read plain results and files, never a trainer."""

@@ -1,0 +1,99 @@
+"""The one batched pass without gradients: embedding, prediction and mid-training refreshes."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hf_uda import distributed
+from hf_uda.console import progress
+from hf_uda.data.pixels import Pixels, decoder_settings
+from hf_uda.data.store import Rows, RowStore
+from hf_uda.models.backbone import Backbone
+from hf_uda.preprocessing import Preprocessing
+
+
+class Embedder:
+    """Maps stored pixels to a backbone's pooled output, in evaluation mode.
+
+    Short batches are padded, so an image's result does not depend on what it is batched with.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        preprocessing: Preprocessing,
+        device: torch.device,
+        bf16: bool,
+        batch_size: int | None = None,
+    ) -> None:
+        self.preprocessing, self.device, self.bf16 = preprocessing, device, bf16
+        self.batch_size = batch_size or default_batch_size(preprocessing.size, device)
+        self.module = copy.deepcopy(module).eval().requires_grad_(False)
+        self.module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if bf16:
+            # Autocast would otherwise convert these weights again for every batch.
+            for layer in self.module.modules():
+                if type(layer) in (nn.Linear, nn.Conv2d):
+                    layer.bfloat16()
+
+    @torch.no_grad()
+    def __call__(self, stored: np.ndarray) -> Tensor:
+        """uint8 `(n, stored_size, stored_size, 3)`, at most one batch, to float32 `(n, width)`."""
+        centre = self.preprocessing.centre
+        padded = np.resize(stored, (self.batch_size, *stored.shape[1:]))
+        images = torch.from_numpy(padded).to(self.device, non_blocking=True)[:, centre, centre]
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+            return self.module(self.preprocessing.normalise(images))[: len(stored)].float()
+
+    def batches(self, pixels: Pixels, rows: Sequence[int], description: str) -> Iterator[Tensor]:
+        with progress(None, description, total=len(rows)) as bar:
+            for start in range(0, len(rows), self.batch_size):
+                batch = self(pixels[rows[start : start + self.batch_size]])
+                bar.update(len(batch))
+                yield batch
+
+    def embed(self, pixels: Pixels, rows: Sequence[int] | None = None) -> Tensor:
+        """The outputs for `rows`, by default all, on the CPU. The processes share the work."""
+        wanted = np.arange(len(pixels)) if rows is None else np.asarray(rows)
+        mine = np.array_split(wanted, distributed.world_size())[distributed.rank()].tolist()
+        batches = [batch.cpu() for batch in self.batches(pixels, mine, "Predicting")]
+        shares = distributed.gather_objects([torch.cat(batches)] if batches else [])
+        return torch.cat([part for share in shares for part in share])
+
+
+def default_batch_size(image_size: int, device: torch.device) -> int:
+    """A CPU is fastest while a batch's activations fit its cache; a GPU wants far more."""
+    at_224 = 8 if device.type == "cpu" else 128
+    return int(np.clip(at_224 * (224 / image_size) ** 2, 1, 32 * at_224))
+
+
+def cached_embeddings(
+    backbone: Backbone,
+    weights_digest: str,
+    pixels: Pixels,
+    device: torch.device,
+    bf16: bool,
+    batch_size: int | None = None,
+) -> np.ndarray:
+    """Each image's embedding, computed only if no earlier run left it in the cache."""
+    preprocessing = backbone.spec.preprocessing
+    batch_size = batch_size or default_batch_size(preprocessing.size, device)
+    settings = {
+        "weights": weights_digest,
+        "preprocessing": asdict(preprocessing) | decoder_settings(preprocessing),
+        "arithmetic": [device.type, bf16, batch_size],
+    }
+    store = RowStore("embeddings", settings, (backbone.width,), np.float32)
+
+    def embed_missing(rows: list[int]) -> Rows:
+        embedder = Embedder(backbone.module, preprocessing, device, bf16, batch_size)
+        batches = embedder.batches(pixels, rows, "Embedding")
+        vectors = (vector for batch in batches for vector in batch.cpu().numpy())
+        return ((pixels.digests[row], vector) for vector, row in zip(vectors, rows, strict=True))
+
+    store.fill(pixels.digests, embed_missing)
+    return store.take(pixels.digests)

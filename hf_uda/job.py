@@ -1,0 +1,198 @@
+"""One whole run: baseline, adaptation, evidence, export and upload."""
+
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainerCallback
+
+from hf_uda import distributed, run_folder
+from hf_uda.console import say, warn
+from hf_uda.data.loading import load_task
+from hf_uda.data.options import DataOptions
+from hf_uda.data.readers import Input
+from hf_uda.data.summary import format_summary
+from hf_uda.data.task import AdaptationTask
+from hf_uda.errors import InputError
+from hf_uda.flags import field_names, flag, sort_flags
+from hf_uda.hub.upload import Destination
+from hf_uda.models.backbone import DEFAULT_MODEL, Backbone, describe_backbone
+from hf_uda.outcome import Outcome
+from hf_uda.trainers.base import DomainAdaptationTrainer
+from hf_uda.trainers.config import DomainAdaptationConfig
+from hf_uda.trainers.registry import Method, get_method
+from hf_uda.trainers.resume import resume_request
+from hf_uda.trainers.setup import get_backbone
+
+
+@dataclass
+class JobOptions:
+    """What a run does, beyond the settings of its method."""
+
+    method: str = flag("auto", "How to adapt.")
+    model: str = flag(DEFAULT_MODEL, "The backbone: a timm name, a Hub id or a folder.")
+    shots: int | None = flag(None, "Draw this many labels per class from a labelled target.")
+    no_baseline: bool = flag(False, "Do not train the baseline that the result is compared with.")
+    no_report: bool = flag(False, "Do not write report.html.")
+    public: bool = flag(False, "With push_to_hub: the same as --hub_private_repo false.")
+
+
+def adapt(
+    source: Input | Sequence[Input],
+    target: Input,
+    output_dir: str | os.PathLike[str],
+    *,
+    target_labeled: Input | None = None,
+    eval: Input | None = None,
+    callbacks: Sequence[TrainerCallback] = (),
+    **flags: Any,
+) -> dict[str, Any]:
+    """Adapt a classifier from `source` to `target`, and write it with its evidence.
+
+    Args:
+        source: Labelled images, in any form that `load_task` takes.
+        target: The images to adapt to.
+        output_dir: Becomes the loadable model, with predictions, results and a report.
+        target_labeled: A few labelled target images that training may use.
+        eval: Labelled target images that are scored in place of the target.
+        callbacks: Given to the trainer of the method.
+        **flags: Any flag of `hf-uda adapt`, such as `method`, `model`, `mode` or `max_steps`.
+
+    Returns:
+        The contents of `results.json`.
+
+    Raises:
+        InputError: Something cannot be used. This is found before training starts.
+    """
+    method = get_method(flags.get("method", JobOptions.method))
+    own, data, settings = sort_flags(flags, JobOptions, DataOptions, method.trainer.config_class)
+    job = Job(JobOptions(**own), settings, Path(output_dir))
+    if method.target_labels == "needed" and target_labeled is None and job.options.shots is None:
+        raise InputError(
+            f"{method.name} needs labelled target images: give --target_labeled or --shots."
+        )
+    job.check()
+    spec = describe_backbone(str(job.options.model), job.config.image_size)
+    task = load_task(
+        source,
+        target,
+        target_labeled,
+        job.options.shots,
+        eval,
+        seed=job.config.seed,
+        preprocessing=spec.preprocessing,
+        **data,
+    )
+    say(format_summary(task.summary()))
+    return job.run(task, get_backbone(spec.name, job.config), callbacks)
+
+
+class Job:
+    """The stages of a run. `adapt` and the benchmark runner differ only in where data comes from."""
+
+    def __init__(self, options: JobOptions, settings: dict[str, Any], folder: Path) -> None:
+        self.options, self.method = options, get_method(options.method)
+        self.folder = folder.expanduser()
+        self.settings = settings | {"output_dir": str(self.folder)}
+        if options.public:
+            self.settings["hub_private_repo"] = False
+        self.config = self.method.config(**self.settings)
+        self.resume = resume_request(self.config.resume_from_checkpoint)
+        self.destination = Destination.from_args(self.config) if self.config.push_to_hub else None
+
+    @property
+    def _may_be_finished(self) -> bool:
+        finished = (self.folder / run_folder.RESULTS_FILE).exists()
+        return finished and self.resume is True and not self.config.overwrite
+
+    def check(self) -> None:
+        """Refuse now what would otherwise fail after the long work."""
+
+        def check() -> None:
+            if self._may_be_finished:
+                return
+            run_folder.check_usable(self.folder, self.config.overwrite, bool(self.resume))
+            if self.destination:
+                self.destination.check()
+
+        distributed.on_main_process(check)
+
+    def run(
+        self,
+        task: AdaptationTask,
+        backbone: Backbone,
+        callbacks: Sequence[TrainerCallback] = (),
+        keep_model: bool = True,
+    ) -> dict[str, Any]:
+        if task.target_labeled is not None and self.method.target_labels == "unused":
+            warn(
+                f"{self.method.name} does not train on target labels; they are only left out of the score."
+            )
+        config = self.method.config(**self.settings | {"push_to_hub": False})
+        trainer = self.method.trainer(backbone, config, task, callbacks=callbacks)
+        results = distributed.on_main_process(lambda: self._finished_results(trainer))
+        if results is None:
+            results = self._train(trainer, backbone, task, keep_model)
+        if destination := self.destination:
+            say(f"Pushed to {distributed.on_main_process(lambda: destination.upload(self.folder))}")
+        return results
+
+    def _finished_results(self, trainer: DomainAdaptationTrainer) -> dict[str, Any] | None:
+        if not self._may_be_finished:
+            return None
+        results = run_folder.read_json(self.folder / run_folder.RESULTS_FILE)
+        settings = {"method": results.get("method")} | results.get("settings", {})
+        before = {"settings": settings, "inputs": results.get("inputs", {})}
+        scored = {"scored data": {"scored data": trainer.task.scored_digest()}}
+        before["scored data"] = {"scored data": results.get("scored_digest")}
+        run_folder.require_same_run(self.folder, before, trainer.identity() | scored)
+        say(f"{self.folder} is already finished.")
+        return results
+
+    def _train(
+        self,
+        trainer: DomainAdaptationTrainer,
+        backbone: Backbone,
+        task: AdaptationTask,
+        keep_model: bool,
+    ) -> dict[str, Any]:
+        trainer.start(self.resume)
+        baseline = None
+        if self.method.adapts and not self.options.no_baseline:
+            method, config = self._baseline(trainer)
+            baseline = method.trainer(backbone, config, task)
+            baseline.train(bool(self.resume))
+            baseline.optimizer = baseline.lr_scheduler = None  # type: ignore[assignment]
+        trainer.train()
+        outcome = Outcome(trainer, baseline, with_report=keep_model and not self.options.no_report)
+
+        def publish() -> dict[str, Any]:
+            with run_folder.publishing(self.folder) as scratch:
+                outcome.write(scratch, keep_model)
+            # Checkpoints that nobody asked for served only to resume.
+            if self.config.save_steps is None:
+                run_folder.prune_checkpoints(self.folder, keep=0)
+            shutil.rmtree(self.folder / run_folder.BASELINE_FOLDER, ignore_errors=True)
+            return json.loads((self.folder / run_folder.RESULTS_FILE).read_bytes())
+
+        return distributed.on_main_process(publish)
+
+    def _baseline(self, trainer: DomainAdaptationTrainer) -> tuple[Method, DomainAdaptationConfig]:
+        """The same run without the unlabelled target."""
+        labelled = any(view.stream == "target_labeled" for view in trainer.views)
+        method = get_method("source_target" if labelled else "source_only")
+        shared = field_names(DomainAdaptationConfig)
+        decided = (trainer.args.settings().keys() & shared) - set(trainer.args.not_for_baseline)
+        settings = {name: value for name, value in self.settings.items() if name in shared}
+        settings |= {name: getattr(trainer.args, name) for name in decided}
+        settings |= {
+            "output_dir": str(self.folder / run_folder.BASELINE_FOLDER),
+            "push_to_hub": False,
+            "report_to": "none",
+            "overwrite": True,
+        }
+        return method, method.config(**settings)

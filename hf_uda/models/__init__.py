@@ -1,0 +1,1 @@
+"""Backbones, heads, the training model, and exports."""

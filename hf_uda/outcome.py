@@ -1,0 +1,112 @@
+"""What a finished run shows: its figures, its predictions and its files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from hf_uda.console import warn
+from hf_uda.data.pixels import column
+from hf_uda.data.readers.listing import natural_key
+from hf_uda.evaluation import report
+from hf_uda.evaluation.collapse import check_collapse
+from hf_uda.evaluation.predictions import Prediction, write_predictions
+from hf_uda.evaluation.scores import target_scores
+from hf_uda.evaluation.scoring import compare, top_class
+from hf_uda.hub.card import write_card
+from hf_uda.run_folder import RESULTS_FILE
+from hf_uda.trainers.base import DomainAdaptationTrainer
+from hf_uda.trainers.results import describe_run
+
+
+class _Stage:
+    """One trained model's outputs and figures."""
+
+    def __init__(self, trainer: DomainAdaptationTrainer, with_report: bool) -> None:
+        task, self.trainer = trainer.task, trainer
+        pooled, _, target = trainer.outputs("target")
+        scored = target if task.eval is None else trainer.outputs("eval").logits
+        source = (
+            trainer.outputs("source", report.sample_rows(len(task.source))).logits
+            if with_report
+            else target[:0]
+        )
+        self.logits = report.Logits(source.numpy(), target.numpy(), scored.numpy())
+        self.predicted, self.confidence = top_class(target)
+        self.results = describe_run(trainer, scored) | {"scores": target_scores(target, pooled)}
+
+    def figures(self) -> dict[str, Any]:
+        return {name: self.results[name] for name in ("method", "metrics", "scores")}
+
+
+class Outcome:
+    """Every process builds it, as they share the inference; the main one then writes it."""
+
+    def __init__(
+        self,
+        trainer: DomainAdaptationTrainer,
+        baseline: DomainAdaptationTrainer | None,
+        with_report: bool,
+    ) -> None:
+        self.task = task = trainer.task
+        self.kept = adapted = _Stage(trainer, with_report)
+        before = None if baseline is None else _Stage(baseline, with_report)
+        self.paths = column(task.target, "path")
+        self.results = adapted.results | {"collapse": None, "comparison": None}
+        if before is not None:
+            self._compare(adapted, before)
+        self.evidence = None
+        if with_report:
+            pixels, centre = (
+                trainer.feed.pixels(task.target),
+                trainer.model.base.spec.preprocessing.centre,
+            )
+            self.evidence = report.Evidence(
+                adapted.logits,
+                before and before.logits,
+                task.scored_labels,
+                self.paths,
+                lambda rows: pixels[rows][:, centre, centre],
+            )
+
+    def _compare(self, adapted: _Stage, baseline: _Stage) -> None:
+        results, labels = self.results, self.task.scored_labels
+        results["baseline"] = baseline.figures()
+        results["source_only_target_accuracy"] = baseline.results["target_accuracy"]
+        results["collapse"] = check_collapse(
+            adapted.predicted, baseline.predicted, baseline.confidence, len(self.task.classes)
+        )
+        if results["metrics"]:
+            after, before = (stage.logits.scored.argmax(axis=1) for stage in (adapted, baseline))
+            results["comparison"] = compare(after, before, labels)
+        if not results["collapse"]["collapsed"]:
+            return
+        guarded = adapted.trainer.method.guarded
+        warn(
+            "adapting collapsed: it emptied classes that the baseline was sure of. "
+            + ("The baseline is kept." if guarded else "--method auto guards against this.")
+        )
+        if guarded:
+            self.kept = baseline
+            taken = ("metrics", "scores", "target_accuracy", "selected_step")
+            results |= {"exported": "baseline", "rejected": adapted.figures()}
+            results |= {name: baseline.results[name] for name in taken}
+
+    def write(self, folder: Path, keep_model: bool) -> None:
+        if keep_model:
+            self.kept.trainer.export(folder)
+            write_card(self.results, folder)
+        classes, predicted, confidence = (
+            self.task.classes,
+            self.kept.predicted.tolist(),
+            self.kept.confidence.tolist(),
+        )
+        order = sorted(range(len(self.paths)), key=lambda row: natural_key(self.paths[row]))
+        for name in ("predictions.csv", "predictions.parquet"):
+            rows = (
+                Prediction(self.paths[i], classes[predicted[i]], confidence[i], predicted[i])
+                for i in order
+            )
+            write_predictions(rows, folder / name)
+        if self.evidence:
+            report.write_report(self.results, self.evidence, folder / "report.html")
+        (folder / RESULTS_FILE).write_text(json.dumps(self.results, indent=2) + "\n")

@@ -1,0 +1,456 @@
+"""The trainer that every method extends."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+from transformers import EvalPrediction, PrinterCallback, Trainer, TrainerCallback
+from transformers.trainer import DEFAULT_PROGRESS_CALLBACK
+from transformers.trainer_utils import PredictionOutput
+
+from hf_uda import distributed, run_folder
+from hf_uda.data.augment import check_kind
+from hf_uda.data.batches import Batch, Batches, View
+from hf_uda.data.loading import load_images
+from hf_uda.data.task import AdaptationTask
+from hf_uda.errors import InputError, TrainingError, TrainingInterrupted
+from hf_uda.evaluation.scoring import compute_metrics as default_metrics
+from hf_uda.files import content_digest
+from hf_uda.hub.card import write_card
+from hf_uda.hub.upload import Destination
+from hf_uda.models.backbone import DEFAULT_MODEL
+from hf_uda.models.checkpoints import WEIGHTS_FILE
+from hf_uda.models.classifier import AdaptationModel, Outputs
+from hf_uda.models.export import export, save_weights
+from hf_uda.runtime import keep_freed_memory, out_of_memory_advice, seed_torch
+from hf_uda.trainers import optimisation, setup
+from hf_uda.trainers.callbacks import ProgressBar, StopOnSignal, Stopwatch
+from hf_uda.trainers.config import DomainAdaptationConfig
+from hf_uda.trainers.feeds import EmbeddingFeed, Feed, ImageFeed
+from hf_uda.trainers.loss_log import LossLog
+from hf_uda.trainers.registry import method_of
+from hf_uda.trainers.results import describe_run
+from hf_uda.trainers.resume import find_checkpoint, resume_request
+from hf_uda.trainers.selection import Selection, hold_out_source
+
+LossOutput = Tensor | tuple[Tensor, list[Outputs]]
+
+
+class DomainAdaptationTrainer(Trainer):
+    """Trains on the source alone. A method overrides `compute_loss`, and `get_views` with it.
+
+    Args:
+        model: A timm name, a Hub id, a folder, a timm model, or another trainer's `model`.
+        args: The settings, of type `config_class`.
+        task: The data, from `load_task`.
+        callbacks: As for `Trainer`.
+        compute_metrics: As for `Trainer`. By default, hf-uda's own metrics.
+        optimizers: An optimiser and a schedule, either of which may be None.
+    """
+
+    config_class: ClassVar[type[DomainAdaptationConfig]] = DomainAdaptationConfig
+    loss_is_scaled_for_ga = False
+    args: Any
+    model: AdaptationModel
+
+    def __init__(
+        self,
+        model: setup.ModelInput = DEFAULT_MODEL,
+        args: DomainAdaptationConfig | None = None,
+        task: AdaptationTask | None = None,
+        *,
+        callbacks: Sequence[TrainerCallback] | None = None,
+        compute_metrics: Callable[[EvalPrediction], dict] | None = None,
+        optimizers: tuple[torch.optim.Optimizer | None, Any] = (None, None),
+    ) -> None:
+        args = args or self.config_class()
+        if not isinstance(args, self.config_class):
+            raise InputError(
+                f"{type(self).__name__} needs its args as a {self.config_class.__name__}."
+            )
+        if not isinstance(task, AdaptationTask):
+            raise InputError(f"{type(self).__name__} needs task=load_task(source, target).")
+        self.destination = Destination.from_args(args) if args.push_to_hub else None
+        if self.destination:
+            distributed.on_main_process(self.destination.check)
+
+        backbone = setup.get_backbone(model, args)
+        given, args = args, setup.resolve(args, backbone, task)
+        self.args = args
+        self.selection = None
+        if args.select_by == "source_accuracy":
+            task, images, labels = hold_out_source(task, args.seed)
+            self.selection = Selection(self, (images, labels))
+        elif args.select_by != "last":
+            self.selection = Selection(self, None)
+        self.task = task
+        self.views = self._checked_views()
+        self.model = setup.build_model(model, backbone, args, len(task.classes))
+        if not self.model.auxiliary:
+            self.model.auxiliary.update(self.create_auxiliary())
+        self._check_optimizer(optimizers[0])
+
+        self._losses, self._signals, self.stopwatch = LossLog(), StopOnSignal(), Stopwatch()
+        self._start_digest = backbone.digest()
+        self._claimed: set[Path] = set()
+        self._started = False
+        self.method = method_of(self)
+        self.given_flags = given.changed_settings(self.method.preset)
+        own = [self.stopwatch, ProgressBar(f"Training {self.method.name}"), self.selection]
+        super().__init__(
+            model=self.model,
+            args=args,
+            callbacks=[*filter(None, own), *(callbacks or ()), self._signals],
+            compute_metrics=compute_metrics or default_metrics,
+            optimizers=optimizers,
+            # Evaluation reads the task; Trainer only checks that there is something to read.
+            eval_dataset=task.roles[task.scored_role],
+        )
+        self.remove_callback(PrinterCallback)
+        self.remove_callback(DEFAULT_PROGRESS_CALLBACK)
+
+    # What a method overrides.
+
+    def get_views(self) -> list[View]:
+        """The views of each step, in the order in which `forward_views` returns them."""
+        return [View("source")]
+
+    def create_auxiliary(self) -> dict[str, nn.Module]:
+        """Modules for `model.auxiliary`, such as memory banks: checkpointed, never exported."""
+        return {}
+
+    def refresh(self, step: int) -> None:
+        """Called before each step; the place to update state from `outputs("target")`."""
+
+    def lr_factor(self, step: int) -> float:
+        return (1 + self.args.lr_decay * self.args.progress(step)) ** -0.75
+
+    def compute_loss(
+        self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **_: Any
+    ) -> LossOutput:
+        outputs = self.forward_views(model, inputs)
+        loss = self.supervised_loss(inputs, outputs)
+        return (loss, outputs) if return_outputs else loss
+
+    # What a method calls.
+
+    def forward_views(self, model: nn.Module, inputs: Batch) -> list[Outputs]:
+        """Augment, and run all views as one batch. Each result covers the global batch."""
+        augmenter, step = self.feed.augmenter, inputs["step"]
+        views = [
+            augmenter.view(inputs[stream], kind, (self._data_seed, step, stream, number))
+            for number, (stream, kind) in enumerate(self.views)
+        ]
+        outputs = model(augmenter.combine(views), len(views))
+        return [
+            Outputs(*parts) for parts in zip(*(o.chunk(len(views)) for o in outputs), strict=True)
+        ]
+
+    def supervised_loss(
+        self, inputs: Batch, outputs: Sequence[Outputs], source_labels: Tensor | None = None
+    ) -> Tensor:
+        """Cross-entropy averaged over the labelled views, and recorded. Labels may be soft."""
+        labels = inputs if source_labels is None else inputs | {"source_labels": source_labels}
+        smoothing = self.args.label_smoothing_factor
+        losses = [
+            F.cross_entropy(
+                output.logits, labels[f"{view.stream}_labels"], label_smoothing=smoothing
+            )
+            for view, output in zip(self.views, outputs, strict=True)
+            if view.stream != "target"
+        ]
+        loss = losses[0] if len(losses) == 1 else torch.stack(losses).mean()
+        self.record(supervised=loss)
+        return loss
+
+    def record(self, **terms: Tensor) -> None:
+        """Log scalar loss terms. They stay on the device until the next log."""
+        self._losses.add(self.state.global_step + 1, terms)
+
+    def weigh(self, terms: dict[str, Tensor], scale: float = 1.0) -> Tensor:
+        """Record adaptation terms and add them up.
+
+        Each is multiplied by `scale`, by `adaptation_weight` and by the setting `<name>_weight`,
+        where the config has one.
+        """
+        self.record(**terms)
+        scale *= self.args.adaptation_weight
+        first, *rest = (
+            term * (scale * getattr(self.args, f"{name}_weight", 1.0))
+            for name, term in terms.items()
+        )
+        return sum(rest, first)
+
+    def outputs(self, role: str, rows: Sequence[int] | None = None) -> Outputs:
+        """Evaluation-mode outputs, on the CPU, for a role of the task such as `target`."""
+        return self.feed.outputs(self.task.roles[role], rows)
+
+    @cached_property
+    def feed(self) -> Feed:
+        feed = EmbeddingFeed if self.args.mode == "frozen" else ImageFeed
+        return feed(self.model, self.task, self.args)
+
+    # Training.
+
+    def start(self, resume: Path | bool) -> None:
+        """Claim the output folder and settle where training will start. `train` does so if need be."""
+        folder = Path(self.args.output_dir)
+        self.claim(folder, resume=bool(resume))
+        self._checkpoint = find_checkpoint(folder, resume, self.identity())
+        if self.args.should_save:
+            run_folder.prune_checkpoints(folder, keep=None if resume else 0)
+        if self._checkpoint and self.selection:
+            self.selection.load(self._checkpoint)
+        self._started = True
+
+    def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> Any:
+        """Train. `resume_from_checkpoint=True` takes the newest complete checkpoint, if any."""
+        args = self.args
+        if resume_from_checkpoint is not None:
+            self.start(resume_request(resume_from_checkpoint))
+        elif not self._started:
+            self.start(resume_request(args.resume_from_checkpoint))
+        checkpoint, self._started = self._checkpoint, False
+        with out_of_memory_advice():
+            self.get_train_dataloader()  # Fills the caches while a signal still stops at once.
+            with self._signals.listening(), keep_freed_memory(args.device):
+                result = super().train(checkpoint and str(checkpoint), **kwargs)
+        if self._signals.stopped:
+            raise TrainingInterrupted(
+                f"Stopped at step {self.state.global_step} of {args.max_steps}, with a checkpoint. "
+                "Continue with --resume_from_checkpoint true."
+            )
+        if self.selection:
+            self.selection.restore_best()
+        return result
+
+    def claim(self, folder: Path, resume: bool = False) -> None:
+        """Make sure, once, that writing to `folder` replaces nobody else's run."""
+        if folder not in self._claimed:
+            overwrite = self.args.overwrite
+            distributed.on_main_process(
+                lambda: run_folder.check_usable(folder, overwrite, resume, strict=False)
+            )
+            self._claimed.add(folder)
+
+    def identity(self) -> dict[str, Any]:
+        """Equal for two runs exactly if one may continue the other."""
+        inputs = self.task.fingerprint() | {"model": self._start_digest}
+        return {"settings": {"method": self.method.name} | self.args.settings(), "inputs": inputs}
+
+    def get_train_dataloader(self) -> DataLoader:
+        # A plain loader, which Accelerate neither shards nor reseeds.
+        args, roles = self.args, self.task.roles
+        batches = Batches(
+            {view.stream: self.feed.inputs(roles[view.stream]) for view in self.views},
+            self.task.labels,
+            batch_size=args.global_batch_size,
+            steps=args.max_steps,
+            seed=self._data_seed,
+            share=self.feed.share,
+        )
+        workers = args.dataloader_num_workers
+        return DataLoader(
+            batches,
+            collate_fn=itemgetter(0),
+            num_workers=workers,
+            prefetch_factor=args.dataloader_prefetch_factor if workers else None,
+            pin_memory=args.dataloader_pin_memory and args.device.type == "cuda",
+        )
+
+    def create_optimizer(self, *_: Any) -> torch.optim.Optimizer:
+        self.optimizer: Any = self.optimizer or optimisation.create_optimizer(self.model, self.args)
+        return self.optimizer
+
+    def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
+        if self.lr_scheduler is None and self.args.lr_scheduler_type is None:  # type: ignore[has-type]
+            warm_up = max(self.args.get_warmup_steps(num_training_steps), 1)
+            self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(
+                optimizer or self.optimizer,
+                lambda step: min((step + 1) / warm_up, 1) * self.lr_factor(step),
+            )
+            self._created_lr_scheduler = True
+        return super().create_scheduler(num_training_steps, optimizer)
+
+    def training_step(self, model: nn.Module, inputs: Batch, *args: Any, **kwargs: Any) -> Tensor:
+        step = inputs["step"]
+        self.refresh(step)
+        # Dropout, too, depends on (seed, step) alone, so no generator's state has to be restored.
+        seed_torch(self.args.seed, step, self.args.device)
+        loss = super().training_step(model, inputs, *args, **kwargs)
+        self.record(loss=loss)
+        self._losses.end_step(step + 1)
+        return loss
+
+    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+        if "loss" in logs or "train_loss" in logs:
+            logs = logs | self._losses.means()
+        super().log(logs, *args, **kwargs)
+
+    def _prepare_inputs(self, inputs: Batch) -> Batch:
+        device = self.args.device
+        return {
+            k: v.to(device, non_blocking=True) if torch.is_tensor(v) else v
+            for k, v in inputs.items()
+        }
+
+    def _get_grad_norm(self, model: nn.Module, grad_norm: Any = None) -> Any:
+        # Without clipping, Trainer would still pass over every gradient just to log their norm.
+        return grad_norm
+
+    @property
+    def _data_seed(self) -> int:
+        return self.args.seed if self.args.data_seed is None else self.args.data_seed
+
+    def _checked_views(self) -> list[View]:
+        views = self.get_views()
+        for stream, kind in views:
+            check_kind(kind)
+            if stream not in self.task.roles:
+                raise InputError(
+                    "This method needs labelled target images: give --target_labeled or --shots."
+                )
+        return views
+
+    def _check_optimizer(self, optimizer: torch.optim.Optimizer | None) -> None:
+        if optimizer is None:
+            return
+        held = {id(p) for group in optimizer.param_groups for p in group["params"]}
+        if id(self.model.classifier.weight) not in held:
+            raise InputError(
+                "The optimiser lacks the head's parameters. Build it on `trainer.model` of a "
+                "trainer with the same settings, and pass that model here."
+            )
+
+    # Checkpoints.
+
+    def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
+        self._losses.check()
+        args = self.args
+        checkpoint = Path(args.output_dir) / f"checkpoint-{self.state.global_step}"
+        if args.should_save:
+            run_folder.begin_checkpoint(checkpoint, self.identity())
+        # Trainer would delete older checkpoints before this one is known to be whole.
+        limit, args.save_total_limit = args.save_total_limit, None
+        try:
+            super()._save_checkpoint(model, trial)
+        finally:
+            args.save_total_limit = limit
+        if args.should_save:
+            run_folder.finish_checkpoint(checkpoint)
+            run_folder.prune_checkpoints(checkpoint.parent, keep=limit or None)
+        distributed.barrier()
+
+    def _save(self, output_dir: str, state_dict: Any = None) -> None:
+        # Trainer would also pickle the arguments, and with them any token.
+        if self.args.should_save:
+            save_weights(self.model.state_dict(), Path(output_dir) / WEIGHTS_FILE)
+            if self.selection:
+                self.selection.save(Path(output_dir))
+
+    def _unneeded(self, *_: Any, **__: Any) -> None:
+        """Stands in for those of Trainer's steps that hf-uda does without."""
+
+    # Randomness follows from (seed, step); and only `push_to_hub` ever touches the Hub.
+    _save_rng_state = _load_rng_state = init_hf_repo = _push_from_checkpoint = _unneeded
+
+    # Using the trained model.
+
+    def predict(
+        self, test_dataset: Any = None, *_: Any, metric_key_prefix: str = "test", **__: Any
+    ) -> Any:
+        """Logits, labels (-1 where unknown) and metrics; by default for what the task scores.
+
+        `test_dataset` may be any input of `load_task`. Rows are in the order of its images' digests.
+        """
+        task = self.task
+        if test_dataset is None or test_dataset is self.eval_dataset:
+            images, labels = self.eval_dataset, task.scored_labels
+        elif test_dataset is task.target:
+            images, labels = task.target, task.hidden_labels
+        else:
+            images, labels = load_images(test_dataset, task.classes)
+        logits = self.feed.outputs(images).logits.numpy()
+        known = labels >= 0
+        metrics = (
+            self.compute_metrics(EvalPrediction(logits[known], labels[known]))
+            if known.any()
+            else {}
+        )
+        return PredictionOutput(
+            logits, labels, {f"{metric_key_prefix}_{k}": v for k, v in metrics.items()}
+        )
+
+    def evaluate(
+        self, eval_dataset: Any = None, *_: Any, metric_key_prefix: str = "eval", **__: Any
+    ) -> dict[str, float]:
+        """Score on the task's `eval` data, else on its target. Without labels there are no metrics."""
+        metrics = self.predict(eval_dataset, metric_key_prefix=metric_key_prefix).metrics
+        self.log(dict(metrics))
+        self.control: Any = self.callback_handler.on_evaluate(
+            self.args, self.state, self.control, metrics
+        )
+        return metrics
+
+    def export(self, folder: Path) -> None:
+        """Write the weights and config of a Hub checkpoint into an empty folder."""
+        if not all(value.isfinite().all() for value in self.model.parameters()):
+            raise TrainingError(
+                "The weights are not finite, so nothing was exported. Lower --learning_rate."
+            )
+        _ = self.feed  # It sets the standardisation that the export folds in.
+        export(
+            self.model,
+            self.task.classes,
+            folder,
+            method=self.method.name,
+            run=content_digest(repr(self.identity()).encode()),
+        )
+
+    def save_model(
+        self, output_dir: str | os.PathLike | None = None, _internal_call: bool = False
+    ) -> None:
+        """Write a checkpoint that loads without hf-uda, with its card."""
+        if _internal_call:
+            self._save(str(output_dir))
+            return
+        folder = Path(output_dir or self.args.output_dir)
+        self.claim(folder)
+        self._publish(folder)
+        if self.destination:
+            destination = self.destination
+            distributed.on_main_process(lambda: destination.upload(folder))
+
+    def push_to_hub(self, commit_message: str | None = None, **options: Any) -> str:
+        """Upload the model and its card, and nothing else, to `hub_model_id`. Returns the URL."""
+        destination = Destination.from_args(self.args, options.get("token"))
+        distributed.on_main_process(destination.check)
+        folder = Path(self.args.output_dir)
+        self.claim(folder)
+        self._publish(folder)
+        return distributed.on_main_process(lambda: destination.upload(folder, commit_message))
+
+    def create_model_card(self, **_: Any) -> None:
+        """The card describes the exported weights, so both are written together."""
+        self.claim(Path(self.args.output_dir))
+        self._publish(Path(self.args.output_dir))
+
+    def _publish(self, folder: Path) -> None:
+        scored = (self.task.scored_labels >= 0).any()
+        results = describe_run(self, self.outputs(self.task.scored_role).logits if scored else None)
+
+        def write() -> None:
+            with run_folder.publishing(folder) as scratch:
+                self.export(scratch)
+                write_card(results, scratch)
+
+        _ = self.feed
+        distributed.on_main_process(write)
