@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def __getattr__(name: str) -> Any:
     # Importing torch takes seconds, which `hf-uda --help` must not pay.
-    if name.startswith("_") and name != "__all__" or _is_submodule(name):
+    if (name.startswith("_") and name != "__all__") or _is_submodule(name):
         raise AttributeError(f"module 'hf_uda' has no attribute {name!r}")
     return getattr(import_module("hf_uda.api"), name)
 

@@ -1,5 +1,7 @@
 """The public names. `hf_uda.<name>` imports this module on first use."""
 
+from hf_uda.benchmark import Recipe, run_benchmark
+from hf_uda.cli.benchmark import run_recipe
 from hf_uda.data.batches import Batch, View
 from hf_uda.data.loading import load_task
 from hf_uda.data.task import AdaptationTask
@@ -8,11 +10,12 @@ from hf_uda.evaluation.evaluator import ConfidenceEvaluator
 from hf_uda.evaluation.metrics import metric_path
 from hf_uda.evaluation.scores import (
     mutual_information,
-    nuclear_norm,
     neighbour_agreement,
+    nuclear_norm,
     source_accuracy,
 )
 from hf_uda.evaluation.scoring import compute_metrics
+from hf_uda.evaluation.table import Published
 from hf_uda.hub.upload import push
 from hf_uda.job import adapt
 from hf_uda.losses.vmf import VMFClasses, fit_vmf, vmf_contrastive_loss
@@ -37,6 +40,8 @@ __all__ = [
     "DomainAdaptationTrainer",
     "HfUdaError",
     "InputError",
+    "Published",
+    "Recipe",
     "SKARConfig",
     "SKARTrainer",
     "TrainingError",
@@ -54,6 +59,8 @@ __all__ = [
     "predict",
     "push",
     "register_method",
+    "run_benchmark",
+    "run_recipe",
     "source_accuracy",
     "vmf_contrastive_loss",
 ]

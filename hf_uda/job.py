@@ -22,6 +22,7 @@ from hf_uda.flags import field_names, flag, sort_flags
 from hf_uda.hub.upload import Destination
 from hf_uda.models.backbone import DEFAULT_MODEL, Backbone, describe_backbone
 from hf_uda.outcome import Outcome
+from hf_uda.tracking import Tracker
 from hf_uda.trainers.base import DomainAdaptationTrainer
 from hf_uda.trainers.config import DomainAdaptationConfig
 from hf_uda.trainers.registry import Method, get_method
@@ -92,7 +93,7 @@ def adapt(
 
 
 class Job:
-    """The stages of a run. `adapt` and the benchmark runner differ only in where data comes from."""
+    """The stages of a run, for `adapt` and for the benchmark runner."""
 
     def __init__(self, options: JobOptions, settings: dict[str, Any], folder: Path) -> None:
         self.options, self.method = options, get_method(options.method)
@@ -127,13 +128,17 @@ class Job:
         backbone: Backbone,
         callbacks: Sequence[TrainerCallback] = (),
         keep_model: bool = True,
+        tracker: Tracker | None = None,
     ) -> dict[str, Any]:
         if task.target_labeled is not None and self.method.target_labels == "unused":
             warn(
-                f"{self.method.name} does not train on target labels; they are only left out of the score."
+                f"{self.method.name} does not train on target labels; they are only left "
+                "out of the score."
             )
         config = self.method.config(**self.settings | {"push_to_hub": False})
         trainer = self.method.trainer(backbone, config, task, callbacks=callbacks)
+        if tracker:
+            tracker.attach(trainer)
         results = distributed.on_main_process(lambda: self._finished_results(trainer))
         if results is None:
             results = self._train(trainer, backbone, task, keep_model)

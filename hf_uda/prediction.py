@@ -102,7 +102,8 @@ def evaluate(model: str | os.PathLike[str], data: Input, **options: Any) -> dict
     listing = read(data, settings.request("data", classes=classes, prefer_held_out=True))
     if all(entry.label is None for entry in listing.entries):
         raise InputError(
-            f"The data {listing.name} has no labels that name a class of the model, such as {classes[0]!r}."
+            f"The data {listing.name} has no labels that name a class of the model, such "
+            f"as {classes[0]!r}."
         )
     skip(listing, lambda entry: "it has no label" if entry.label is None else None)
     ids = dict(

@@ -85,9 +85,8 @@ def publishing(folder: Path) -> Iterator[Path]:
         for old in (folder / name for name in reversed(RUN_FILES) if (folder / name).exists()):
             if not ours:
                 names = (old.with_name(f"{old.name}.old{number or ''}") for number in count())
-                warn(
-                    f"{old} was not hf-uda's. It is kept as {old.rename(next(n for n in names if not n.exists()))}."
-                )
+                aside = old.rename(next(name for name in names if not name.exists()))
+                warn(f"{old} was not hf-uda's. It is kept as {aside.name}.")
             elif old.name != RUN_FILES[0]:
                 old.unlink()
         for name in RUN_FILES:

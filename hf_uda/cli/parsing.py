@@ -62,7 +62,8 @@ class Parser(argparse.ArgumentParser):
             "--source",
             required=True,
             action="append",
-            help="Labelled images: a folder, list, archive, parquet file or Hub id. May be repeated.",
+            help="Labelled images: a folder, list, archive, parquet file or Hub id. May "
+            "be repeated.",
         )
         self.add_argument("--target", required=True, help="The images to adapt to.")
         self.add_argument("--target_labeled", help="A few labelled target images to train on.")

@@ -41,7 +41,8 @@ def class_ids(
     if unknown := sorted((label for label, i in ids.items() if i < 0), key=natural_key):
         hint = " To adapt without its labels, add --ignore_target_labels." * (role == "target")
         raise InputError(
-            f"The {role} {listing.name} has the label{'s' * (len(unknown) > 1)} {some(unknown, 5)}, "
+            f"The {role} {listing.name} has the label{'s' * (len(unknown) > 1)} "
+            f"{some(unknown, 5)}, "
             f"but the known classes are {some(classes, 5)}.{hint}"
         )
     return [-1 if entry.label is None else ids[entry.label] for entry in listing.entries]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-# Classes that together lost nearly all their images may hold this share of the baseline's sure ones.
+# The share of the baseline's surest predictions that may lie in classes which adapting emptied.
 MAX_LOST_SHARE = 0.3
 _EMPTIED_BELOW = 0.1
 

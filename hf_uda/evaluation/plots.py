@@ -73,7 +73,7 @@ def _flatten(logits: np.ndarray) -> np.ndarray:
 
 
 def confusion_matrix(counts: np.ndarray) -> bytes:
-    """Rows are true classes, scaled to sum to 1. Ticks are the class numbers of the page's table."""
+    """Rows are true classes, scaled to sum to 1. Ticks are the page's class numbers."""
     figure = Figure(figsize=(6.4, 5.6) if len(counts) <= 100 else (10, 9), layout="constrained")
     axes = figure.add_subplot(xlabel="predicted class number", ylabel="true class number")
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)

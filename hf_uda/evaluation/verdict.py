@@ -56,7 +56,8 @@ def verdict(results: dict[str, Any]) -> Verdict:
     )
     evidence = (
         f"Accuracy went from {before:.1%} ({name}) to {after:.1%} ({results['method']}) on "
-        f"{metrics['images']:,} images: {paired['fixed']:,} were put right and {paired['broken']:,} went wrong."
+        f"{metrics['images']:,} images: {paired['fixed']:,} were put right and "
+        f"{paired['broken']:,} went wrong."
     )
     points = f"{abs(after - before) * 100:.1f} points"
     if paired["p_value"] >= 0.05:

@@ -12,6 +12,7 @@ from huggingface_hub import EvalResult, ModelCardData
 
 from hf_uda.evaluation.scoring import METRIC_NAMES
 from hf_uda.evaluation.verdict import baseline_name
+from hf_uda.markdown import as_text
 from hf_uda.models.checkpoints import CODE_FILE
 from hf_uda.run_folder import CARD_FILE
 
@@ -57,13 +58,6 @@ def _template() -> str:
     packaged = files(__package__).joinpath("template.md")
     in_checkout = Path(__file__).parents[2] / "model_cards" / "template.md"
     return (packaged if packaged.is_file() else in_checkout).read_text(encoding="utf-8")
-
-
-def as_text(value: object) -> str:
-    """Keep Markdown and HTML from reading anything into a name, in a table cell or outside one."""
-    # An underscore between letters or digits is never emphasis, so it may stay as it is.
-    marks = r"[^\w ,-]|(?<![^\W_])_|_(?![^\W_])|^-"
-    return re.sub(marks, lambda mark: f"&#{ord(mark[0])};", str(value))
 
 
 def _public_name(origin: dict[str, Any]) -> str | None:

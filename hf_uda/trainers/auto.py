@@ -1,1 +1,0 @@
-from hf_uda.trainers.skar import SKARConfig as AutoConfig, SKARTrainer as AutoTrainer

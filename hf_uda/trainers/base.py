@@ -1,13 +1,12 @@
 """The trainer that every method extends."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -201,7 +200,7 @@ class DomainAdaptationTrainer(Trainer):
     # Training.
 
     def start(self, resume: Path | bool) -> None:
-        """Claim the output folder and settle where training will start. `train` does so if need be."""
+        """Claim the output folder and settle where training starts; else `train` does so."""
         folder = Path(self.args.output_dir)
         self.claim(folder, resume=bool(resume))
         self._checkpoint = find_checkpoint(folder, resume, self.identity())
@@ -369,7 +368,7 @@ class DomainAdaptationTrainer(Trainer):
     ) -> Any:
         """Logits, labels (-1 where unknown) and metrics; by default for what the task scores.
 
-        `test_dataset` may be any input of `load_task`. Rows are in the order of its images' digests.
+        `test_dataset` may be any input of `load_task`. Rows come in digest order.
         """
         task = self.task
         if test_dataset is None or test_dataset is self.eval_dataset:
@@ -392,7 +391,7 @@ class DomainAdaptationTrainer(Trainer):
     def evaluate(
         self, eval_dataset: Any = None, *_: Any, metric_key_prefix: str = "eval", **__: Any
     ) -> dict[str, float]:
-        """Score on the task's `eval` data, else on its target. Without labels there are no metrics."""
+        """Score on the task's `eval` data, else on its target. Empty without labels."""
         metrics = self.predict(eval_dataset, metric_key_prefix=metric_key_prefix).metrics
         self.log(dict(metrics))
         self.control: Any = self.callback_handler.on_evaluate(

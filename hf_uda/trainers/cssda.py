@@ -60,7 +60,7 @@ class CSSDAConfig(DomainAdaptationConfig):
             "head": "cosine",
             "nesterov": True,
             "label_smoothing_factor": 0.0,
-            # The references update twice a step when they use unlabelled images, decaying each time.
+            # With unlabelled images, the references update, and so decay, twice a step.
             "weight_decay": 5e-4 if self.unlabeled_loss == "none" else 1e-3,
             "global_batch_size": 24,
             "max_steps": 10_000,

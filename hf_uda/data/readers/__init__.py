@@ -11,7 +11,7 @@ from datasets import Dataset
 from hf_uda.console import say
 from hf_uda.data.readers import arrow
 from hf_uda.data.readers.archives import ARCHIVE_SUFFIXES, unpack
-from hf_uda.data.readers.folders import domain_folder, read_folder, suffix, walk
+from hf_uda.data.readers.folders import find_folder, read_folder, sub_folders, suffix, walk
 from hf_uda.data.readers.listing import (
     IMAGE_SUFFIXES,
     Entry,
@@ -76,6 +76,10 @@ def _read_named(name: str, request: Request) -> Listing:
 
 
 def _read_directory(root: Path, request: Request) -> Listing:
+    if request.domain is not None and (folder := find_folder(root, [str(request.domain)])):
+        listing = _read_directory(folder, replace(request, domain=None))
+        listing.entries = [entry._replace(domain=request.domain) for entry in listing.entries]
+        return listing
     files, skipped = walk(root)
     present = set(files)
     saved = [f for f in files if f.rpartition("/")[2] == "dataset_dict.json"] or [
@@ -87,14 +91,11 @@ def _read_directory(root: Path, request: Request) -> Listing:
         listing = arrow.read_saved((root / saved[0]).parent, request)
     elif tables:
         listing = arrow.read_parquet(root, tables, request)
-    elif request.domain is not None and not any("/" not in file for file in metadata):
-        listing = _read_directory(
-            domain_folder(root, request.domain), replace(request, domain=None)
-        )
-        listing.entries = [entry._replace(domain=request.domain) for entry in listing.entries]
-        return listing
     elif metadata:
         listing = _read_described(root, files, metadata, request)
+    elif request.domain is not None:
+        folders = some(folder.name for folder in sub_folders(root)) or "none"
+        raise InputError(f"it has no domain {request.domain!r}; its folders are {folders}.")
     else:
         listing = read_folder(root, files, request)
     listing.skipped += skipped
@@ -148,7 +149,8 @@ def _pick_split(listing: Listing, request: Request) -> None:
         scorable = {entry.split for entry in listing.entries if entry.label is not None}
         listing.split = next((name for name in ("test", "validation") if name in scorable), None)
         say(
-            f"Scoring on {f'the {listing.split} split' if listing.split else 'all'} of {listing.name}."
+            f"Scoring on {f'the {listing.split} split' if listing.split else 'all'} of "
+            f"{listing.name}."
         )
     if listing.split is not None:
         listing.entries = [entry for entry in listing.entries if entry.split == listing.split]

@@ -25,15 +25,20 @@ from hf_uda.files import build_once, cache_root, file_digest
 Splits = Sequence[tuple[str, Dataset]]
 
 
-def read_hub(repo_id: str, request: Request) -> Listing:
+def load_hub(
+    repo_id: str, config: str | None = None, revision: str | None = None
+) -> Mapping[str, Dataset]:
     try:
-        loaded = datasets.load_dataset(repo_id, request.config, revision=request.revision)
+        return datasets.load_dataset(repo_id, config, revision=revision)
     except Exception as error:  # The type depends on the client's version and on being offline.
         raise InputError(
-            "no such file or folder exists, and it could not be loaded as a Hub data set "
+            f"no such file or folder exists, and the Hub did not give a data set {repo_id} "
             f"({first_line(error)})."
         ) from error
-    listing = read_datasets(loaded, request)
+
+
+def read_hub(repo_id: str, request: Request) -> Listing:
+    listing = read_datasets(load_hub(repo_id, request.config, request.revision), request)
     listing.hub_id = repo_id
     return listing
 
@@ -64,7 +69,7 @@ def holds_images(parquet: Path) -> bool:
 def read_parquet(root: Path, files: Sequence[str], request: Request) -> Listing:
     if request.config:
         files = [file for file in files if request.config in file.split("/")] or files
-    splits = [(_split_of(file), _memory_map(root / file)) for file in files]
+    splits = [(_split_of(file), load_parquet(root / file)) for file in files]
     return _read_splits(splits, request, root)
 
 
@@ -74,7 +79,7 @@ def _split_of(file: str) -> str:
     return split_named(stem) or (stem.split("-")[0] if sharded else split_named(file) or "train")
 
 
-def _memory_map(parquet: Path) -> Dataset:
+def load_parquet(parquet: Path) -> Dataset:
     """Convert to Arrow, keyed by content: the cache of `datasets` trusts modification times."""
     destination = cache_root() / "tables" / file_digest(parquet)
     with build_once(destination) as folder:

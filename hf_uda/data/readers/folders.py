@@ -65,17 +65,18 @@ def walk(root: Path) -> tuple[list[str], list[Skipped]]:
     return sorted(files), skipped
 
 
-def domain_folder(root: Path, domain: str) -> Path:
-    """The sub-folder for `domain`, looking through folders that only wrap another."""
-    folders = [child for child in root.iterdir() if child.is_dir() and not is_hidden(child.name)]
+def find_folder(root: Path, spellings: Sequence[str]) -> Path | None:
+    """The sub-folder of that name, looking through folders that only wrap another."""
+    folders = sub_folders(root)
     for folder in folders:
-        if name_key(folder.name) == name_key(domain):
+        if name_key(folder.name) in map(name_key, spellings):
             return folder
-    if len(folders) == 1 and not folders[0].is_symlink():
-        return domain_folder(folders[0], domain)
-    raise InputError(
-        f"it has no domain {domain!r}; its folders are {some(f.name for f in folders)}."
-    )
+    wraps = len(folders) == 1 and not folders[0].is_symlink()
+    return find_folder(folders[0], spellings) if wraps else None
+
+
+def sub_folders(root: Path) -> list[Path]:
+    return sorted(child for child in root.glob("*") if child.is_dir() and not is_hidden(child.name))
 
 
 def read_folder(root: Path, files: Sequence[str], request: Request) -> Listing:

@@ -102,9 +102,9 @@ def _delimited(lines: list[str], request: Request) -> list[Record]:
                 return _unnamed(lines, number, separator) if len(cuts[separator]) > 1 else []
             break
         for separator, cells in cuts.items():
-            if any(name_key(cell) in wanted for cell in cells):
-                if len(cells) >= len(header_at.get(separator, (0, []))[1]):
-                    header_at[separator] = number, cells
+            widest = len(header_at.get(separator, (0, []))[1])
+            if len(cells) >= widest and any(name_key(cell) in wanted for cell in cells):
+                header_at[separator] = number, cells
     if not header_at:
         return []
     separator = max(header_at, key=lambda s: len(header_at[s][1]))
