@@ -10,8 +10,8 @@ from torch import Tensor
 
 from hf_uda.losses.information import balance_loss, entropy_loss
 
-# Bounds the cost of `neighbour_agreement`, whose standard error is then about a point at most.
-MAX_QUERIES = 2048
+# Keeps the search for neighbours linear in the number of images.
+MAX_QUERIES = 4096
 
 
 def source_accuracy(logits: Any, labels: Any) -> float:
@@ -32,16 +32,22 @@ def nuclear_norm(logits: Any) -> float:
     return norm.item() / math.sqrt(len(probabilities) * min(probabilities.shape))
 
 
-def nearest_neighbours(features: Tensor, count: int, rows: Tensor | None = None) -> Tensor:
-    """For each of `rows`, the `count` other rows with the highest cosine, in bounded memory."""
-    unit = F.normalize(features.float(), dim=1)
-    rows = torch.arange(len(unit)) if rows is None else rows
+def neighbour_pairs(features: Any, count: int = 5) -> tuple[Tensor, Tensor]:
+    """Some rows, `(m, 1)`, and the `count` others nearest to each by cosine, `(m, count)`."""
+    points = torch.as_tensor(features).float()
+    unit = F.normalize(points - points.mean(dim=0), dim=1)
+    rows = torch.linspace(0, len(unit) - 1, min(len(unit), MAX_QUERIES)).round().long()
     found = []
     for chunk in rows.split(max(2**24 // len(unit), 1)):
         similarity = unit[chunk] @ unit.T
         similarity[torch.arange(len(chunk)), chunk] = -2
         found.append(similarity.topk(max(min(count, len(unit) - 1), 1), dim=1).indices)
-    return torch.cat(found)
+    return rows[:, None], torch.cat(found)
+
+
+def neighbour_disagreement(predicted: Tensor, pairs: tuple[Tensor, Tensor]) -> float:
+    rows, near = pairs
+    return (predicted[rows] != predicted[near]).double().mean().item()
 
 
 def neighbour_agreement(logits: Any, features: Any, neighbours: int = 5) -> float:
@@ -49,12 +55,10 @@ def neighbour_agreement(logits: Any, features: Any, neighbours: int = 5) -> floa
 
     Agreement by chance is discounted, as in Cohen's kappa, so one class for all scores 0.
     """
-    predicted, points = torch.as_tensor(logits).argmax(dim=1), torch.as_tensor(features)
-    rows = torch.linspace(0, len(points) - 1, min(len(points), MAX_QUERIES)).long()
-    near = nearest_neighbours(points - points.mean(dim=0), neighbours, rows)
-    observed = (predicted[near] == predicted[rows, None]).double().mean().item()
-    chance = (predicted.bincount().double() / len(predicted)).square().sum().item()
-    return (observed - chance) / (1 - chance) if chance < 1 else 0.0
+    predicted = torch.as_tensor(logits).argmax(dim=1)
+    observed = neighbour_disagreement(predicted, neighbour_pairs(features, neighbours))
+    by_chance = 1 - (predicted.bincount().double() / len(predicted)).square().sum().item()
+    return 1 - observed / by_chance if by_chance > 0 else 0.0
 
 
 # Each takes the target's logits and the backbone's features.

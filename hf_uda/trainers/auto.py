@@ -1,0 +1,112 @@
+"""`auto`, the default: SKAR without the assumption that target classes are equally common."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from hf_uda.data.batches import Batch, View
+from hf_uda.flags import flag
+from hf_uda.losses.information import (
+    agreement_loss,
+    balance_loss,
+    bounded_log_prior,
+    entropy_loss,
+)
+from hf_uda.trainers.auto_heads import MIN_IMAGES_PER_CLASS, RivalHeads
+from hf_uda.trainers.base import DomainAdaptationTrainer, LossOutput
+from hf_uda.trainers.config import Situation
+from hf_uda.trainers.registry import register_method
+from hf_uda.trainers.skar import SKARConfig
+
+
+@dataclass
+class AutoConfig(SKARConfig):
+    """Settings for `AutoTrainer`."""
+
+    max_push_down: float = flag(0.3, "Strongest push, in nats, against a class that is common.")
+    max_push_up: float = flag(1.0, "Strongest push, in nats, towards a class that is rare.")
+
+    def __post_init__(self) -> None:
+        self.require(0, "max_push_down", "max_push_up")
+        super().__post_init__()
+
+    def defaults(self, situation: Situation) -> dict[str, Any]:
+        # A linear head keeps the export free of remote code.
+        values = super().defaults(situation) | {"head": "linear", "centre_on": "source"}
+        return values if situation.kind == "frozen" else values | {"max_steps": 1000}
+
+
+class RunningShares(nn.Module):
+    """For each head, a running mean of the target's predicted class shares."""
+
+    shares: Tensor
+
+    def __init__(self, heads: int, classes: int) -> None:
+        super().__init__()
+        self.register_buffer("shares", torch.full((heads, classes), 1 / classes))
+
+    @torch.no_grad()
+    def update(self, logits: Tensor) -> Tensor:
+        return self.shares.lerp_(logits.softmax(dim=-1).mean(dim=-2), 0.02)
+
+
+@register_method(
+    "auto",
+    summary="SKAR with class shares learnt from the target, and a guard against collapse",
+    target_labels="optional",
+    guarded=True,
+)
+class AutoTrainer(DomainAdaptationTrainer):
+    """SKAR's terms with a bounded prior; in frozen mode, on the three heads of `auto_heads`."""
+
+    config_class = AutoConfig
+
+    def get_views(self) -> list[View]:
+        labelled = [] if self.task.target_labeled is None else [View("target_labeled")]
+        return [View("source"), *labelled, View("target"), View("target", "jitter")]
+
+    def create_auxiliary(self) -> dict[str, nn.Module]:
+        args, (classes, width) = self.args, self.model.classifier.weight.shape
+        enough = len(self.task.target) >= MIN_IMAGES_PER_CLASS * classes
+        if args.mode == "frozen" and args.head == "linear" and args.adaptation_weight and enough:
+            return {"shares": RunningShares(3, classes), "rivals": RivalHeads(classes, width)}
+        return {"shares": RunningShares(1, classes)}
+
+    @property
+    def _rivals(self) -> RivalHeads | None:
+        return getattr(self.model.auxiliary, "rivals", None)
+
+    def refresh(self, step: int) -> None:
+        if step == 0 and self._rivals:
+            source, target = (self.outputs(role).pooled.mean(0) for role in ("source", "target"))
+            self._rivals.set_difference(target - source)
+
+    def compute_loss(
+        self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **_: Any
+    ) -> LossOutput:
+        args, outputs = self.args, self.forward_views(model, inputs)
+        logits = torch.cat([view.logits for view in outputs])[None]
+        if self._rivals:
+            features = torch.cat([view.features for view in outputs])
+            logits = torch.cat([logits, self._rivals(features, args.global_batch_size)])
+        *labelled, target, second = logits.chunk(len(outputs), dim=1)
+
+        shares = self.model.auxiliary["shares"].update(target)
+        prior = bounded_log_prior(shares, args.max_push_down, args.max_push_up)
+        terms = {
+            "entropy": entropy_loss(target),
+            "balance": balance_loss(target, prior),
+            "agreement": agreement_loss(target, second),
+        }
+        loss = self.supervised_loss(inputs, labelled) + self.weigh(terms, args.ramp(inputs["step"]))
+        # The terms are means over the heads, and each head should learn as it would alone.
+        loss = loss * len(logits)
+        return (loss, outputs) if return_outputs else loss
+
+    def finish(self) -> None:
+        if self._rivals:
+            self.notes["head"] = self._rivals.settle(
+                self.model.classifier, self.outputs("target").pooled
+            )

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from transformers import EvalPrediction, PrinterCallback, Trainer, TrainerCallback
@@ -25,6 +24,7 @@ from hf_uda.evaluation.scoring import compute_metrics as default_metrics
 from hf_uda.files import content_digest
 from hf_uda.hub.card import write_card
 from hf_uda.hub.upload import Destination
+from hf_uda.losses.information import cross_entropy
 from hf_uda.models.backbone import DEFAULT_MODEL
 from hf_uda.models.checkpoints import WEIGHTS_FILE
 from hf_uda.models.classifier import AdaptationModel, Outputs
@@ -101,6 +101,7 @@ class DomainAdaptationTrainer(Trainer):
         self._start_digest = backbone.digest()
         self._claimed: set[Path] = set()
         self._started = False
+        self.notes: dict[str, Any] = {}
         self.method = method_of(self)
         self.given_flags = given.changed_settings(self.method.preset)
         own = [self.stopwatch, ProgressBar(f"Training {self.method.name}"), self.selection]
@@ -129,6 +130,9 @@ class DomainAdaptationTrainer(Trainer):
     def refresh(self, step: int) -> None:
         """Called before each step; the place to update state from `outputs("target")`."""
 
+    def finish(self) -> None:
+        """Called once after the last step. What it puts in `notes` appears in `results.json`."""
+
     def lr_factor(self, step: int) -> float:
         return (1 + self.args.lr_decay * self.args.progress(step)) ** -0.75
 
@@ -136,7 +140,7 @@ class DomainAdaptationTrainer(Trainer):
         self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **_: Any
     ) -> LossOutput:
         outputs = self.forward_views(model, inputs)
-        loss = self.supervised_loss(inputs, outputs)
+        loss = self.supervised_loss(inputs, [view.logits for view in outputs])
         return (loss, outputs) if return_outputs else loss
 
     # What a method calls.
@@ -154,17 +158,20 @@ class DomainAdaptationTrainer(Trainer):
         ]
 
     def supervised_loss(
-        self, inputs: Batch, outputs: Sequence[Outputs], source_labels: Tensor | None = None
+        self, inputs: Batch, logits: Sequence[Tensor], source_labels: Tensor | None = None
     ) -> Tensor:
-        """Cross-entropy averaged over the labelled views, and recorded. Labels may be soft."""
+        """The mean cross-entropy of the labelled views, recorded as `supervised`.
+
+        Args:
+            inputs: The batch.
+            logits: Those of the first views, which must be the labelled ones.
+            source_labels: Soft labels to use in place of the source's own.
+        """
         labels = inputs if source_labels is None else inputs | {"source_labels": source_labels}
         smoothing = self.args.label_smoothing_factor
         losses = [
-            F.cross_entropy(
-                output.logits, labels[f"{view.stream}_labels"], label_smoothing=smoothing
-            )
-            for view, output in zip(self.views, outputs, strict=True)
-            if view.stream != "target"
+            cross_entropy(values, labels[f"{view.stream}_labels"], smoothing)
+            for view, values in zip(self.views, logits, strict=False)
         ]
         loss = losses[0] if len(losses) == 1 else torch.stack(losses).mean()
         self.record(supervised=loss)
@@ -229,6 +236,7 @@ class DomainAdaptationTrainer(Trainer):
             )
         if self.selection:
             self.selection.restore_best()
+        self.finish()
         return result
 
     def claim(self, folder: Path, resume: bool = False) -> None:

@@ -44,6 +44,7 @@ _FIXED = {
 _CHOICES = {
     "mode": ("frozen", "finetune"),
     "head": ("linear", "mlp", "cosine"),
+    "centre_on": ("source", "both"),
     "augmentation": ("photos", "digits"),
     "optim": ("sgd", "adamw_torch", "adamw_torch_fused"),
     "select_by": (
@@ -80,7 +81,7 @@ class DomainAdaptationConfig(TrainingArguments):
     """
 
     # Shared settings that the baseline does not take over from the method that it is compared with.
-    not_for_baseline: ClassVar[tuple[str, ...]] = ()
+    not_for_baseline: ClassVar[tuple[str, ...]] = ("centre_on",)
 
     mode: str | None = _choice("mode", None, "Train the head alone (default), or the backbone too.")
     image_size: int | None = flag(None, "Side of the model's input. Default: 224.")
@@ -95,6 +96,7 @@ class DomainAdaptationConfig(TrainingArguments):
     augmentation: str | None = _choice("augmentation", None, "Digits are never cropped or flipped.")
     no_flip: bool = flag(False, "Never mirror images.")
     embedding_dropout: float | None = flag(None, "Makes the further views in frozen mode.")
+    centre_on: str | None = _choice("centre_on", None, "Whose mean embedding frozen mode removes.")
     select_by: str = _choice("select_by", "last", "Label-free score that picks the checkpoint.")
     overwrite: bool = flag(False, "Replace an earlier run in output_dir, or model in the Hub repo.")
 
@@ -133,6 +135,7 @@ class DomainAdaptationConfig(TrainingArguments):
             "lr_decay": 2.5,
             "augmentation": "photos",
             "embedding_dropout": 0.1,
+            "centre_on": "source",
         }
         by_kind: dict[str, dict[str, Any]] = {
             "frozen": {"head": "linear", "global_batch_size": 128, "max_steps": 600},

@@ -29,7 +29,7 @@ UNLABELED_LOSSES = ("none", "ent", "mme", "cdac")
 class CSSDAConfig(DomainAdaptationConfig):
     """Settings for `CSSDATrainer`. The defaults give cSSDA; spans are shares of `max_steps`."""
 
-    not_for_baseline: ClassVar[tuple[str, ...]] = ("weight_decay",)
+    not_for_baseline: ClassVar[tuple[str, ...]] = ("centre_on", "weight_decay")
 
     unlabeled_loss: str = flag("cdac", "The loss on unlabelled images.", choices=UNLABELED_LOSSES)
     entropy_weight: float = flag(0.1, "Weight of the entropy in ENT and MME.")
@@ -122,7 +122,9 @@ class CSSDATrainer(DomainAdaptationTrainer):
         self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **_: Any
     ) -> LossOutput:
         source, labelled, *unlabelled = outputs = self.forward_views(model, inputs)
-        loss = self.supervised_loss(inputs, outputs, self._source_labels(inputs, source))
+        loss = self.supervised_loss(
+            inputs, [source.logits, labelled.logits], self._source_labels(inputs, source)
+        )
         loss = loss + self._unlabelled_loss(inputs["step"], unlabelled)
         loss = loss + self._vmf_loss(inputs, source, labelled)
         return (loss, outputs) if return_outputs else loss

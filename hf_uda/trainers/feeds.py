@@ -96,7 +96,9 @@ class EmbeddingFeed(Feed):
         self.share = slice(None)
         self.augmenter = EmbeddingAugmenter(args.embedding_dropout or 0.0)
         self._weights = model.base.digest()
-        raw = {dataset: self._embed(dataset) for dataset in (task.source, task.target)}
+        # Centring on both assumes that the target's classes have the source's shares.
+        domains = [task.source, task.target] if args.centre_on == "both" else [task.source]
+        raw = {dataset: self._embed(dataset) for dataset in domains}
         count = sum(map(len, raw.values()))
         centre = sum(rows.sum(axis=0, dtype=np.float64) for rows in raw.values()) / count
         square = sum(np.einsum("ij,ij->", rows, rows, dtype=np.float64) for rows in raw.values())

@@ -43,6 +43,7 @@ def describe_run(
         "train_images_per_second": images / watch.seconds if watch.steps else None,
         "steps": trainer.state.global_step,
         "selected_step": trainer.selection.step if trainer.selection else trainer.state.global_step,
+        "notes": trainer.notes,
         "scored_on": task.scored_role,
         "scored_digest": task.scored_digest(),
         "metrics": metrics,

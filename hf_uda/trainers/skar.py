@@ -10,7 +10,7 @@ from hf_uda.data.batches import Batch, View
 from hf_uda.flags import flag
 from hf_uda.losses.information import agreement_loss, balance_loss, entropy_loss
 from hf_uda.trainers.base import DomainAdaptationTrainer, LossOutput
-from hf_uda.trainers.config import DomainAdaptationConfig
+from hf_uda.trainers.config import DomainAdaptationConfig, Situation
 from hf_uda.trainers.registry import register_method
 
 
@@ -25,6 +25,9 @@ class SKARConfig(DomainAdaptationConfig):
     def __post_init__(self) -> None:
         self.require(0, "entropy_weight", "balance_weight", "agreement_weight")
         super().__post_init__()
+
+    def defaults(self, situation: Situation) -> dict[str, Any]:
+        return super().defaults(situation) | {"centre_on": "both"}
 
     def ramp(self, step: int) -> float:
         """The paper's `lambda(t) = tanh(t / 40)`, for `t` counted in `schedule_stages`."""
@@ -45,10 +48,10 @@ class SKARTrainer(DomainAdaptationTrainer):
         self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **_: Any
     ) -> LossOutput:
         args = self.args
-        _source, target, *second = outputs = self.forward_views(model, inputs)
+        source, target, *second = outputs = self.forward_views(model, inputs)
         terms = {"entropy": entropy_loss(target.logits), "balance": balance_loss(target.logits)}
         if second:
             terms["agreement"] = agreement_loss(target.logits, second[0].logits)
-        loss = self.supervised_loss(inputs, outputs)
+        loss = self.supervised_loss(inputs, [source.logits])
         loss = loss + self.weigh(terms, args.ramp(inputs["step"]))
         return (loss, outputs) if return_outputs else loss

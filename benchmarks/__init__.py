@@ -1,0 +1,1 @@
+"""Speed and accuracy scripts. Run each from the checkout as `python -m benchmarks.<name>`."""
