@@ -1,6 +1,7 @@
 """What the benchmark scripts share."""
 
 import argparse
+import gc
 import os
 import platform
 import tempfile
@@ -17,6 +18,8 @@ from hf_uda.data.registry import DATASETS
 from hf_uda.data.task import AdaptationTask
 from hf_uda.models.backbone import DEFAULT_MODEL, Backbone, describe_backbone, load_backbone
 from hf_uda.runtime import default_device, has_native_bf16
+
+gc.freeze()  # Trainer collects garbage at every start, which would rescan all that was imported.
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

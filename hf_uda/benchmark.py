@@ -16,6 +16,7 @@ from hf_uda.flags import field_names, sort_flags
 from hf_uda.job import Job, JobOptions
 from hf_uda.models.backbone import describe_backbone
 from hf_uda.tracking import Tracker, metric_chosen_by
+from hf_uda.trainers.config import DomainAdaptationConfig
 from hf_uda.trainers.registry import get_method
 from hf_uda.trainers.setup import get_backbone
 
@@ -124,8 +125,10 @@ def _plan(
     """Every run's job, so that a mistake in any of them shows before the first one starts."""
     configs = {name: get_method(name).trainer.config_class for name in names}
     sort_flags(flags, JobOptions, DataOptions, *configs.values())
+    DomainAdaptationConfig(use_cpu=flags.get("use_cpu", False))  # joins the other processes
     given = {other for rivals in _RIVALS if set(rivals) & set(flags) for other in rivals}
     several = len(names) * seeds > 1
+    continuing = distributed.on_main_process(folder.exists) and not flags.get("overwrite")
     runs = []
     for pair, offset, name in product(pairs, range(seeds), names):
         preset = {
@@ -137,7 +140,7 @@ def _plan(
         seed = values.get("seed", configs[name].seed) + offset
         parts = ["-".join(pair), *([f"{name}-{seed}"] if several else [])]
         values |= {"method": name, "seed": seed, "no_baseline": True}
-        values.setdefault("resume_from_checkpoint", not values.get("overwrite"))
+        values.setdefault("resume_from_checkpoint", continuing)
         if len(pairs) > 1 or several:
             if values.get("push_to_hub") and not values.get("hub_model_id"):
                 raise InputError(

@@ -31,7 +31,7 @@ def find_checkpoint(folder: Path, request: Path | bool, identity: dict[str, Any]
             )
         if request is not True:
             raise InputError(f"{request} is not a complete hf-uda checkpoint.")
-        say(f"{folder} has no complete checkpoint; starting at step 0.")
+        say(f"No complete checkpoint in {folder}; starting at step 0.")
         return None
     run_folder.require_same_run(shared[-1], run_folder.checkpoint_identity(shared[-1]), identity)
     say(f"Resuming from {shared[-1]}.")

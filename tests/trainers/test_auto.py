@@ -1,0 +1,65 @@
+"""`auto` on embeddings whose clusters and class shares are known."""
+
+import numpy as np
+import pytest
+import torch
+
+from hf_uda import load_task
+from hf_uda.trainers.auto_heads import NAMES, RivalHeads
+from hf_uda.trainers.feeds import EmbeddingFeed
+from tests.support import write_folders
+
+CLASSES = tuple("abcde")
+
+
+@pytest.fixture(scope="module")
+def balanced(tmp_path_factory):
+    source = write_folders(tmp_path_factory.mktemp("s"), 20, classes=CLASSES)
+    return load_task(source, write_folders(tmp_path_factory.mktemp("t"), 40, 5, CLASSES))
+
+
+@pytest.fixture
+def score(balanced, make_trainer, monkeypatch):
+    def score(method, rows, shift=0.0):
+        def embed(feed, dataset):
+            is_source = dataset is feed.task.source
+            labels = feed.task.labels["source"] if is_source else feed.task.hidden_labels
+            points = 6 * np.eye(32)[labels] + np.random.default_rng(is_source).normal(
+                size=(len(labels), 32)
+            )
+            points[:, 0] += 0 if is_source else shift
+            return points.astype(np.float32)
+
+        monkeypatch.setattr(EmbeddingFeed, "_embed", embed)
+        trainer = make_trainer(
+            method, balanced.select("target", rows), max_steps=300, global_batch_size=64
+        )
+        trainer.train()
+        return trainer.evaluate()["eval_accuracy"]
+
+    return score
+
+
+def test_a_target_of_one_class_is_not_spread_over_the_others(score, balanced):
+    rows = np.flatnonzero(balanced.hidden_labels == 2)
+    assert score("skar", rows) < 0.6
+    assert score("auto", rows) == 1
+
+
+def test_five_images_are_enough(score):
+    assert score("auto", range(5)) == 1
+
+
+def test_a_shift_that_hides_the_classes_is_removed(score):
+    assert score("source_only", range(200), shift=7) < 0.7
+    assert score("auto", range(200), shift=7) > 0.97
+
+
+def test_the_chosen_head_gives_the_logits_that_it_was_trained_on():
+    torch.manual_seed(0)
+    rivals, classifier = RivalHeads(2, 4), torch.nn.Linear(4, 2)
+    target = torch.cat([torch.randn(20, 4) + 9 * torch.eye(4)[k] for k in (0, 1)])
+    rivals.weight.data[:] = torch.eye(4)[:2]
+    rivals.set_difference(torch.tensor([1.0, 0, 2, 0]))
+    assert rivals.settle(classifier, target) == NAMES[2]
+    torch.testing.assert_close(classifier(target), rivals(target, source_rows=0)[1])
