@@ -49,8 +49,10 @@ class ImageAugmenter:
             return randaugment.rand_augment(images, rest)
         spread = 2 * rest.T - 1
         if self.digits:
-            turn, scale, shift = 15 * spread[2], 1 + 0.1 * spread[3], 0.1 * spread[4:6]
-            matrices = ops.affine_matrices(len(images), turn, scale, (shift[0], shift[1]))
+            # Collections of digits differ most in how much of the frame they fill, and in slant.
+            turn, scale, slant = 15 * spread[2], 1.35 ** spread[3], 0.2 * spread[6]
+            shift = 0.1 * spread[4], 0.1 * spread[5]
+            matrices = ops.affine_matrices(len(images), turn, scale, shift, (slant, 0.0))
             images = ops.warp(images, matrices, mode="bilinear", edge="border")
         elif kind == "grey":
             return ops.greyscale(images)

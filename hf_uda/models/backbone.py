@@ -193,7 +193,10 @@ def load_backbone(spec: BackboneSpec) -> Backbone:
     except InputError:
         raise
     except Exception as error:  # Downloads, file formats and timm's own checks all end here.
-        raise InputError(f"Cannot load the model {spec.name}: {first_line(error)}") from error
+        raise InputError(
+            f"Cannot load the model {spec.name} at --image_size "
+            f"{spec.preprocessing.size}: {first_line(error)}"
+        ) from error
     backbone = Backbone(spec, module.eval())
     backbone.width  # noqa: B018  (finds a size that cannot work before any long work starts)
     return backbone

@@ -62,11 +62,16 @@ def test_the_page_in_a_browser(odd_run, tmp_path):
         pytest.skip("Chromium is not installed")
     # A frame lets the test's script look at the page, whose own policy forbids all scripts.
     probe = """<iframe src="%s" width="1100" onload="const d = this.contentDocument;
-        document.body.textContent = JSON.stringify({text: d.body.innerText, scripts: d.scripts.length,
-        overflow: d.documentElement.scrollWidth > this.clientWidth,
-        images: [...d.images].map(i => i.naturalWidth > 0 && i.src.startsWith('data:'))})"></iframe>"""
+        document.body.textContent = JSON.stringify({
+            text: d.body.innerText,
+            scripts: d.scripts.length,
+            overflow: d.documentElement.scrollWidth > this.clientWidth,
+            images: [...d.images].map(i => i.naturalWidth > 0 && i.src.startsWith('data:')),
+        })"></iframe>"""
     (tmp_path / "probe.html").write_text(probe % (odd_run / "report.html").as_uri())
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --allow-file-access-from-files --dump-dom".split()
+    flags = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync
+        --disable-background-networking --disable-component-update
+        --allow-file-access-from-files --dump-dom""".split()
     flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [
         browser,

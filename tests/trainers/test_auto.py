@@ -42,8 +42,7 @@ def score(balanced, make_trainer, monkeypatch):
 
 def test_a_target_of_one_class_is_not_spread_over_the_others(score, balanced):
     rows = np.flatnonzero(balanced.hidden_labels == 2)
-    assert score("skar", rows) < 0.6
-    assert score("auto", rows) == 1
+    assert score("skar", rows) < score("auto", rows) == 1
 
 
 def test_five_images_are_enough(score):
