@@ -139,7 +139,7 @@ def updates(args: argparse.Namespace) -> None:
             separate.append(common.accuracy(trainer))
         print(f"seed {seed}: {summed[-1]:.1f} and {separate[-1]:.1f}", flush=True)
     common.print_table(
-        ["one summed update", "two updates"], [map(common.spread, (summed, separate))]
+        ["one summed update", "two updates"], [[common.spread(summed), common.spread(separate)]]
     )
 
 

@@ -51,7 +51,7 @@ class Outcome:
         self.kept = adapted = _Stage(trainer, with_report)
         before = None if baseline is None else _Stage(baseline, with_report)
         self.paths = column(task.target, "path")
-        self.results = adapted.results | {"collapse": None, "comparison": None}
+        self.results: dict[str, Any] = adapted.results | {"collapse": None, "comparison": None}
         if before is not None:
             self._compare(adapted, before)
         self.evidence = None
@@ -62,7 +62,7 @@ class Outcome:
             )
             self.evidence = report.Evidence(
                 adapted.logits,
-                before and before.logits,
+                before.logits if before else None,
                 task.scored_labels,
                 self.paths,
                 lambda rows: pixels[rows][:, centre, centre],

@@ -1,6 +1,7 @@
 """The `hf-uda` command. Only the subcommand that runs is imported, so `--help` is instant."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -42,6 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def exit_code(command: Callable[[], None]) -> int:
     """Run a command, turning the failures that a user can mend into a message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A class name must not crash a narrow console.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command()
     except HfUdaError as error:

@@ -59,6 +59,6 @@ def _flags(parser: Parser, arguments: Sequence[str]) -> dict[str, Any]:
 def _run(recipe: Recipe, flags: dict[str, Any]) -> None:
     # Trainer collects garbage at every start, which would rescan all that was imported.
     gc.freeze()
-    table = run_benchmark(recipe, **{"output_dir": "runs/benchmark"} | flags)
+    table = run_benchmark(recipe, flags.pop("output_dir", "runs/benchmark"), **flags)
     if is_main_process():
         print(table.markdown())

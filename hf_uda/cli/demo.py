@@ -1,17 +1,23 @@
 from collections.abc import Sequence
+from typing import Any
 
 from hf_uda.cli.parsing import Parser
 from hf_uda.cli.printing import print_outcome
 
 DEFAULT_FOLDER = "runs/demo"
-SETTINGS = {"method": "skar", "model": "digits_small", "mode": "finetune", "max_steps": 600}
+SETTINGS: dict[str, Any] = {
+    "method": "skar",
+    "model": "digits_small",
+    "mode": "finetune",
+    "max_steps": 600,
+}
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
     parser.add_argument("--output_dir", help=f"Default: {DEFAULT_FOLDER}.")
     parser.add_argument("--seed", type=int, help="Default: 42.")
     parser.add_argument("--overwrite", action="store_true", help="Replace an earlier run.")
-    flags = {"output_dir": DEFAULT_FOLDER} | parser.flags(arguments)
+    flags: dict[str, Any] = {"output_dir": DEFAULT_FOLDER} | parser.flags(arguments)
 
     import hf_uda
     from hf_uda.data.demo_digits import handwritten_digits, printed_digits

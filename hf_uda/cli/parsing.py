@@ -44,7 +44,7 @@ class Parser(argparse.ArgumentParser):
             text = " ".join(item.metadata.get("help", "").split()).replace("%", "%%")
             if item.default not in (None, False, dataclasses.MISSING) and "efault" not in text:
                 text += f" Default: {item.default}."
-            options = _reading(hints[name]) | {
+            options: dict[str, Any] = _reading(hints[name]) | {
                 "help": argparse.SUPPRESS if name in hidden else text
             }
             if choices := item.metadata.get("choices"):

@@ -105,7 +105,7 @@ def load_images(
 
 def _read_sources(source: Input | Sequence[Input], settings: DataOptions) -> list[Listing]:
     inputs: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
-    domains: list[str | None] = list(settings.source_domain or [None])
+    domains: list[str | None] = [*(settings.source_domain or ())] or [None]
     if not inputs:
         raise InputError("A source is needed.")
     if len(inputs) == 1:

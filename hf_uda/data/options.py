@@ -26,7 +26,8 @@ class ColumnOptions:
     def request(self, role: str, **settings: Any) -> Request:
         picks = {pick: getattr(self, f"{role}_{pick}", None) for pick in _PICKS}
         columns = {name: getattr(self, name) for name in ColumnOptions.__dataclass_fields__}
-        return Request(role=role, **(picks | columns | settings))
+        values: dict[str, Any] = picks | columns | settings
+        return Request(role=role, **values)
 
 
 @dataclass

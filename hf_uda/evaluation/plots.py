@@ -50,13 +50,14 @@ def domain_map(panels: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> bytes:
     for number, (title, (source, target)) in enumerate(panels.items(), start=1):
         points = _flatten(np.concatenate([source, target]))
         axes = figure.add_subplot(1, len(panels), number, xticks=[], yticks=[], title=title)
-        axes.scatter(*points[: len(source)].T, s=42, color="#cfd4da", linewidths=0, label="source")
+        (x, y), count = points.T, len(source)
+        axes.scatter(x[:count], y[:count], s=42, color="#cfd4da", linewidths=0, label="source")
         # The order separates tab20's pairs of like shades, and leaves out its greys.
         palette = colormaps["tab20"](
             [i for start in (0, 1) for i in range(start, 20, 2) if i // 2 != 7]
         )
         colours = palette[target.argmax(axis=1) % len(palette)]
-        axes.scatter(*points[len(source) :].T, s=11, c=colours, linewidths=0, label="target")
+        axes.scatter(x[count:], y[count:], s=11, c=colours, linewidths=0, label="target")
         axes.spines[:].set_color("#cfd4da")
     figure.legend(
         *axes.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False

@@ -52,7 +52,7 @@ def write_report(results: dict[str, Any], evidence: Evidence, file: Path) -> Non
     changed = [] if before is None else by_confidence[(predicted != before)[by_confidence]]
 
     def gallery(rows: Any) -> list[dict[str, Any]]:
-        pictures = evidence.target_pixels(rows) if len(rows) else []
+        pictures: Any = evidence.target_pixels(rows) if len(rows) else []
         return [
             {
                 "image": _thumbnail(picture),

@@ -171,7 +171,7 @@ class Backbone:
         """Identifies the function that the network computes."""
         digest = xxhash.xxh3_128(repr((self.module, self.spec.model_args)).encode())
         for tensor in chain(self.module.parameters(), self.module.buffers()):
-            digest.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy())
+            digest.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy().data)
         return digest.hexdigest()
 
     def copy(self) -> Self:

@@ -40,7 +40,7 @@ class AdaptationModel(nn.Module):
             # Training barely moves the directions that the source lacks, so noise would stay there.
             nn.init.zeros_(self.classifier.weight)
             nn.init.zeros_(self.classifier.bias)
-        self.auxiliary = nn.ModuleDict()
+        self.auxiliary: Any = nn.ModuleDict()
         self.register_buffer("centre", torch.zeros(base.width))
         self.register_buffer("spread", torch.ones(()))
 

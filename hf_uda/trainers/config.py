@@ -167,13 +167,13 @@ class DomainAdaptationConfig(TrainingArguments):
             "dataloader_num_workers": 0,
         }
         unset = [name for name in stand_ins if getattr(self, name) is None]
-        vars(self).update({name: stand_ins[name] for name in unset}, **_FIXED)
+        self.__dict__.update({name: stand_ins[name] for name in unset}, **_FIXED)
         self.output_dir = self.output_dir and os.fspath(self.output_dir)  # type: ignore[has-type]
         try:
             super().__post_init__()
         except ValueError as error:
             raise InputError(first_line(error)) from error
-        vars(self).update(dict.fromkeys(unset))
+        self.__dict__.update(dict.fromkeys(unset))
         # The model applies autocast itself, to the backbone alone.
         self.mixed_precision = "no"
         self._check_processes()
@@ -181,7 +181,7 @@ class DomainAdaptationConfig(TrainingArguments):
     def _refuse_unsupported(self) -> None:
         for item in fields(TrainingArguments):
             if item.name in REFUSED_FLAGS:
-                default = item.default_factory() if item.default is MISSING else item.default  # type: ignore[misc]
+                default = item.default_factory() if item.default is MISSING else item.default  # type: ignore[operator]
                 if getattr(self, item.name) not in (default, _FIXED.get(item.name, default)):
                     why = _WHY_REFUSED.get(item.name, "")
                     raise InputError(f"hf-uda does not support --{item.name}. {why}".strip())
@@ -245,7 +245,7 @@ class DomainAdaptationConfig(TrainingArguments):
             # Training a head takes seconds, so there is nothing worth saving on the way.
             defaults |= {"save_steps": 500, "save_total_limit": 2}
             args.save_strategy = type(args.save_strategy)("no") if frozen else args.save_strategy  # type: ignore[has-type]
-        vars(args).update({k: v for k, v in defaults.items() if getattr(args, k) is None})
+        args.__dict__.update({k: v for k, v in defaults.items() if getattr(args, k) is None})
 
         batch: Any = args.global_batch_size
         if batch % args.world_size and not frozen:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -100,7 +101,7 @@ class EmbeddingFeed(Feed):
         domains = [task.source, task.target] if args.centre_on == "both" else [task.source]
         raw = {dataset: self._embed(dataset) for dataset in domains}
         count = sum(map(len, raw.values()))
-        centre = sum(rows.sum(axis=0, dtype=np.float64) for rows in raw.values()) / count
+        centre: Any = sum(rows.sum(axis=0, dtype=np.float64) for rows in raw.values()) / count
         square = sum(np.einsum("ij,ij->", rows, rows, dtype=np.float64) for rows in raw.values())
         variance = (square / count - centre @ centre) / len(centre)
         self._centre = centre.astype(np.float32)

@@ -58,7 +58,7 @@ class Selection(TrainerCallback):
             images, labels = self.validation
             score = scores.source_accuracy(self.trainer.feed.outputs(images).logits, labels)
         else:
-            pooled, _, logits = self.trainer.outputs("target")
+            pooled, _features, logits = self.trainer.outputs("target")
             score = scores.TARGET_SCORES[args.select_by](logits, pooled)
         if score >= self.score:
             self.score, self.step = score, state.global_step

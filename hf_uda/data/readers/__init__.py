@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 from datasets import Dataset
 
@@ -24,7 +25,7 @@ from hf_uda.data.readers.listing import (
 from hf_uda.data.readers.lists import LIST_SUFFIXES, read_list
 from hf_uda.errors import InputError, some
 
-Input = str | os.PathLike[str] | Dataset | Mapping[str, Dataset]
+Input: TypeAlias = str | os.PathLike[str] | Dataset | Mapping[str, Dataset]
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _METADATA_FILE = re.compile(r"(.*/)?(metadata|labels)\.(csv|tsv|jsonl|parquet)", re.IGNORECASE)
 
