@@ -68,8 +68,11 @@ def staging(parent: Path) -> Iterator[Path]:
     try:
         parent.mkdir(parents=True, exist_ok=True)
         _remove_abandoned(parent)
+        # Another process may be tidying up too, once the lock is free.
         with (
-            tempfile.TemporaryDirectory(prefix=STAGING_PREFIX, dir=parent) as scratch,
+            tempfile.TemporaryDirectory(
+                prefix=STAGING_PREFIX, dir=parent, ignore_cleanup_errors=True
+            ) as scratch,
             FileLock(Path(scratch) / "lock"),
         ):
             folder = Path(scratch) / "files"

@@ -87,7 +87,7 @@ def cached_embeddings(
         "preprocessing": asdict(preprocessing) | decoder_settings(preprocessing),
         "arithmetic": [device.type, bf16, batch_size],
     }
-    store = RowStore("embeddings", settings, (backbone.width,), np.float32)
+    store = RowStore("embeddings", settings, (backbone.width,), np.float32, pixels.digests)
 
     def embed_missing(rows: list[int]) -> Rows:
         embedder = Embedder(backbone.module, preprocessing, device, bf16, batch_size)
@@ -95,5 +95,5 @@ def cached_embeddings(
         vectors = (vector for batch in batches for vector in batch.cpu().numpy())
         return ((pixels.digests[row], vector) for vector, row in zip(vectors, rows, strict=True))
 
-    store.fill(pixels.digests, embed_missing)
+    store.fill(embed_missing)
     return store.take(pixels.digests)

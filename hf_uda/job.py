@@ -151,10 +151,10 @@ class Job:
             return None
         results = run_folder.read_json(self.folder / run_folder.RESULTS_FILE)
         settings = {"method": results.get("method")} | results.get("settings", {})
-        before = {"settings": settings, "inputs": results.get("inputs", {})}
-        scored = {"scored data": {"scored data": trainer.task.scored_digest()}}
-        before["scored data"] = {"scored data": results.get("scored_digest")}
-        run_folder.require_same_run(self.folder, before, trainer.identity() | scored)
+        inputs = results.get("inputs", {}) | {"scored data": results.get("scored_digest")}
+        now = trainer.identity()
+        now["inputs"]["scored data"] = trainer.task.scored_digest()
+        run_folder.require_same_run(self.folder, {"settings": settings, "inputs": inputs}, now)
         say(f"{self.folder} is already finished.")
         return results
 

@@ -4,9 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from hf_uda.console import warn
 from hf_uda.data.pixels import column
 from hf_uda.data.readers.listing import natural_key
+from hf_uda.errors import TrainingError
 from hf_uda.evaluation import report
 from hf_uda.evaluation.collapse import check_collapse
 from hf_uda.evaluation.predictions import Prediction, write_predictions
@@ -24,14 +27,20 @@ class _Stage:
     def __init__(self, trainer: DomainAdaptationTrainer, with_report: bool) -> None:
         task, self.trainer = trainer.task, trainer
         pooled, _, target = trainer.outputs("target")
+        if not target.sum().isfinite():
+            raise TrainingError(
+                "The outputs are not finite, so nothing was exported. Lower --learning_rate."
+            )
         scored = target if task.eval is None else trainer.outputs("eval").logits
-        source = (
-            trainer.outputs("source", report.sample_rows(len(task.source))).logits
-            if with_report
-            else target[:0]
+        sample = report.sample_rows(len(task.source))
+        source = trainer.outputs("source", sample).logits if with_report else torch.empty(0)
+        # Logits are large with many images and classes, so only what they decide is kept.
+        self.view = report.ModelView(
+            source.numpy(),
+            target[report.sample_rows(len(target))].numpy(),
+            *top_class(target),
+            top_class(scored)[0],
         )
-        self.logits = report.Logits(source.numpy(), target.numpy(), scored.numpy())
-        self.predicted, self.confidence = top_class(target)
         self.results = describe_run(trainer, scored) | {"scores": target_scores(target, pooled)}
 
     def figures(self) -> dict[str, Any]:
@@ -61,8 +70,8 @@ class Outcome:
                 trainer.model.base.spec.preprocessing.centre,
             )
             self.evidence = report.Evidence(
-                adapted.logits,
-                before.logits if before else None,
+                adapted.view,
+                before.view if before else None,
                 task.scored_labels,
                 self.paths,
                 lambda rows: pixels[rows][:, centre, centre],
@@ -73,10 +82,13 @@ class Outcome:
         results["baseline"] = baseline.figures()
         results["source_only_target_accuracy"] = baseline.results["target_accuracy"]
         results["collapse"] = check_collapse(
-            adapted.predicted, baseline.predicted, baseline.confidence, len(self.task.classes)
+            adapted.view.predicted,
+            baseline.view.predicted,
+            baseline.view.confidence,
+            len(self.task.classes),
         )
         if results["metrics"]:
-            after, before = (stage.logits.scored.argmax(axis=1) for stage in (adapted, baseline))
+            after, before = (stage.view.scored_predicted for stage in (adapted, baseline))
             results["comparison"] = compare(after, before, labels)
         if not results["collapse"]["collapsed"]:
             return
@@ -97,8 +109,8 @@ class Outcome:
             write_card(self.results, folder)
         classes, predicted, confidence = (
             self.task.classes,
-            self.kept.predicted.tolist(),
-            self.kept.confidence.tolist(),
+            self.kept.view.predicted.tolist(),
+            self.kept.view.confidence.tolist(),
         )
         order = sorted(range(len(self.paths)), key=lambda row: natural_key(self.paths[row]))
         for name in ("predictions.csv", "predictions.parquet"):

@@ -26,6 +26,7 @@ RUN_FILES = (
     RESULTS_FILE,
 )
 BASELINE_FOLDER = "_baseline"
+_LOG_FOLDER = "runs"  # TensorBoard's
 # A checkpoint gets the first before its contents, and the second after them.
 _IDENTITY_FILE, _SIZES_FILE = "hf_uda_run.json", "complete.json"
 
@@ -60,6 +61,8 @@ def check_usable(folder: Path, overwrite: bool, resume: bool, strict: bool = Tru
         )
     # A run that stopped before its first checkpoint leaves folders with nothing worth keeping.
     names = [name for name in names if not _is_leftover(folder / name)]
+    if resume and names == [_LOG_FOLDER]:
+        return
     if in_the_way := [name for name in names if strict or name in RUN_FILES]:
         raise InputError(
             f"The output folder {folder} is not empty: it holds {some(in_the_way, 4)}. Choose "
@@ -73,7 +76,8 @@ def _is_leftover(path: Path) -> bool:
 
 
 def _is_ours(folder: Path) -> bool:
-    return "hf_uda" in read_json(folder / RUN_FILES[0])
+    versions = read_json(folder / RESULTS_FILE).get("versions") or ()
+    return "hf_uda" in read_json(folder / RUN_FILES[0]) or "hf_uda" in versions
 
 
 @contextmanager
@@ -87,7 +91,7 @@ def publishing(folder: Path) -> Iterator[Path]:
                 names = (old.with_name(f"{old.name}.old{number or ''}") for number in count())
                 aside = old.rename(next(name for name in names if not name.exists()))
                 warn(f"{old} was not hf-uda's. It is kept as {aside.name}.")
-            elif old.name != RUN_FILES[0]:
+            elif old.name != RUN_FILES[0] or not (scratch / old.name).exists():
                 old.unlink()
         for name in RUN_FILES:
             if (scratch / name).exists():

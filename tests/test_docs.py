@@ -46,7 +46,8 @@ def test_documented_flags_exist(cli):
     known = set(re.findall(r"--\w+", "".join(cli(name, "--help").out for name in COMMANDS)))
     refused = {"--gradient_accumulation_steps", "--load_best_model_at_end"}
     launchers = set(
-        "--config_file --num_processes --num_machines --machine_rank --main_process_ip --multi_gpu --nproc".split()
+        """--config_file --num_processes --num_machines --machine_rank --main_process_ip
+        --multi_gpu --nproc""".split()
     )
     for page in PAGES:
         prose = re.sub(r"python -m benchmarks[^`\n]*", "", page.read_text())

@@ -1,9 +1,12 @@
 """Several processes on the CPU, over gloo."""
 
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,7 +14,7 @@ from safetensors.torch import load_file
 
 import hf_uda
 from hf_uda import METHODS
-from tests.support import ROOT, read_csv, run_python
+from tests.support import ROOT, as_flags, read_csv, run_python, write_folders
 
 # One launch runs many cases, since starting the processes is most of the cost.
 SCRIPT = """
@@ -35,6 +38,8 @@ def cases(source, target, labelled, quick, tmp_path):
     def cases(name, pairs):
         inputs = {"source": str(source), "target": str(target), "target_labeled": str(labelled)}
         shared = quick | inputs | {"max_steps": 20, "use_cpu": True, "no_report": True}
+        # At the usual rate the untrained backbone is unstable, which magnifies rounding errors.
+        shared["learning_rate"] = 1e-3
         return [
             shared
             | {
@@ -93,7 +98,7 @@ def test_two_machines_that_share_no_cache(cases, tmp_path, monkeypatch):
         [],
     )
     launch = (
-        "--multi_gpu --num_processes 2 --num_machines 2 --main_process_ip 127.0.0.1 "
+        "--config_file recipes/accelerate/several_machines.yaml --main_process_ip 127.0.0.1 "
         f"--main_process_port {port}"
     )
     for rank in range(2):
@@ -120,3 +125,99 @@ def test_two_machines_that_share_no_cache(cases, tmp_path, monkeypatch):
 def test_a_batch_that_does_not_divide_is_refused(cases, tmp_path):
     runs = [cases("odd", [("skar", "finetune")])[0] | {"global_batch_size": 7}]
     assert "does not divide" in torchrun(tmp_path / "script.py", json.dumps(runs), code=1).stderr
+
+
+def start_rank(rank, port, *arguments):
+    """A worker with no launcher above it that could clean up after a failure."""
+    place = {
+        "RANK": rank,
+        "LOCAL_RANK": rank,
+        "WORLD_SIZE": 2,
+        "LOCAL_WORLD_SIZE": 2,
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": port,
+    }
+    environment = (
+        os.environ | {name: str(value) for name, value in place.items()} | {"OMP_NUM_THREADS": "1"}
+    )
+    return subprocess.Popen([sys.executable, *arguments], env=environment, cwd=ROOT)
+
+
+def test_one_rank_stops_the_other_and_the_run_resumes(cases, tmp_path):
+    """SIGTERM to one rank makes both save and stop. After SIGKILL, the other does not hang."""
+    (flags,) = cases("two", [("cssda", "finetune")])
+    flags |= {"no_baseline": True, "resume_from_checkpoint": True}
+    script = """
+import json, os, signal, sys
+import hf_uda, transformers
+
+class Signals(transformers.TrainerCallback):
+    def on_step_end(self, args, state, control, **_):
+        number = {4: signal.SIGTERM, 9: signal.SIGKILL}.get(state.global_step)
+        if number and args.process_index == 1:
+            os.kill(os.getpid(), number)
+
+for _ in range(2):
+    try:
+        hf_uda.adapt(callbacks=[Signals()], **json.loads(sys.argv[1]))
+    except hf_uda.HfUdaError as error:
+        assert "step 4" in str(error)
+"""
+    port = free_port()
+    ranks = [start_rank(rank, port, "-c", script, json.dumps(flags)) for rank in range(2)]
+    try:
+        survivor, victim = (rank.wait(240) for rank in ranks)
+    finally:
+        for rank in ranks:
+            rank.kill()
+    assert victim == -signal.SIGKILL and survivor != 0
+    assert [path.name for path in Path(flags["output_dir"]).iterdir()] == ["checkpoint-4"]
+    hf_uda.adapt(**flags)
+    hf_uda.adapt(**flags | {"output_dir": tmp_path / "alone"})
+    weights = [
+        load_file(Path(folder) / "model.safetensors")
+        for folder in (flags["output_dir"], tmp_path / "alone")
+    ]
+    torch.testing.assert_close(*weights, atol=1e-5, rtol=0)
+
+
+@pytest.mark.slow
+def test_two_runs_build_one_cache_at_once(cases, tmp_path, cache):
+    runs = [cases(name, [("skar", "frozen")]) for name in ("a", "b")]
+    started = [
+        subprocess.Popen([sys.executable, tmp_path / "script.py", json.dumps(run)]) for run in runs
+    ]
+    assert [process.wait(240) for process in started] == [0, 0]
+    first, second = (
+        (tmp_path / name / "skar-frozen/model.safetensors").read_bytes() for name in "ab"
+    )
+    assert first == second
+
+
+@pytest.mark.slow
+def test_a_recipe_under_the_shipped_accelerate_config(quick, tmp_path):
+    for shift, domain in enumerate(("amazon", "webcam")):
+        write_folders(tmp_path / "data" / domain, 4, shift)
+    launch = [
+        "--config_file",
+        "recipes/accelerate/one_machine.yaml",
+        "--main_process_port",
+        free_port(),
+    ]
+    flags = as_flags(
+        data_dir=tmp_path / "data",
+        tasks="amazon:webcam",
+        output_dir=tmp_path / "out",
+        use_cpu=True,
+        **quick,
+    )
+    printed = run_python(
+        "-m", "accelerate.commands.launch", *launch, "recipes/skar_office31.py", *flags
+    ).stdout
+    assert printed.count("SKAR (published)") == 1
+    assert (
+        json.loads((tmp_path / "out/amazon-webcam/results.json").read_text())["hardware"][
+            "processes"
+        ]
+        == 2
+    )

@@ -20,11 +20,11 @@ _FONTS = (
     "cmtt10.ttf",
 )
 _WITHOUT_DIGITS = {"cmsy10.ttf"}
-_SIDE, _COPIES = 16, 10
+_SIDE, _COPIES = 10, 10
 
 
 def printed_digits(seed: int = 0) -> datasets.Dataset:
-    """Each digit in each font, several times over with a little tilt, weight and shift."""
+    """Each digit in each font, several times over with a little tilt, slant, weight and width."""
     folder = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
     files = sorted({file for pattern in _FONTS for file in folder.glob(pattern)})
     rng = np.random.default_rng(seed)
@@ -48,13 +48,13 @@ def _render(font: ImageFont.FreeTypeFont, digit: int, rng: np.random.Generator) 
     ImageDraw.Draw(canvas).text(
         (48, 48), str(digit), 255, font, "mm", stroke_width=weight, stroke_fill=255
     )
+    slant = rng.uniform(-0.2, 0.35)
+    canvas = canvas.transform(canvas.size, Image.Transform.AFFINE, (1, slant, -48 * slant, 0, 1, 0))
     canvas = canvas.rotate(rng.uniform(-12, 12), Image.Resampling.BILINEAR)
     left, top, right, bottom = canvas.getbbox() or (0, 0, 96, 96)
-    half = (bottom - top) / 2 * rng.uniform(1.0, 1.15)
-    x, y = (left + right) / 2 + rng.uniform(-2, 2), (top + bottom) / 2
-    return canvas.resize(
-        (_SIDE, _SIDE), Image.Resampling.BILINEAR, (x - half, y - half, x + half, y + half)
-    )
+    half = (bottom - top) / 2 * rng.uniform(0.95, 1.3)
+    x = (left + right) / 2 + rng.uniform(-2, 2)
+    return canvas.resize((_SIDE, _SIDE), Image.Resampling.BOX, (x - half, top, x + half, bottom))
 
 
 def _dataset(pictures: list[Image.Image], labels: list[int]) -> datasets.Dataset:

@@ -38,7 +38,7 @@ def cache_pixels(
 ) -> tuple[RowStore, dict[str, str]]:
     """Decode what the cache lacks. Also returns the reason for each digest that failed."""
     side = preprocessing.stored_size
-    store = RowStore("images", decoder_settings(preprocessing), (side, side, 3), np.uint8)
+    store = RowStore("images", decoder_settings(preprocessing), (side, side, 3), np.uint8, digests)
     failures: dict[str, str] = {}
 
     def decode_missing(positions: list[int]) -> Rows:
@@ -52,7 +52,7 @@ def cache_pixels(
             else:
                 yield digest, pixels
 
-    store.fill(digests, decode_missing, advice="With --no_cache, images are decoded as needed.")
+    store.fill(decode_missing, advice="With --no_cache, images are decoded as needed.")
     return store, failures
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hf_uda import distributed
+from hf_uda.errors import InputError
 from hf_uda.files import cache_root, content_digest, require_space, staging
 
 ROWS_PER_SHARD = 4096
@@ -23,31 +24,36 @@ class RowStore:
     """
 
     def __init__(
-        self, area: str, settings: dict[str, Any], shape: tuple[int, ...], dtype: type
+        self,
+        area: str,
+        settings: dict[str, Any],
+        shape: tuple[int, ...],
+        dtype: type,
+        digests: Sequence[str],
     ) -> None:
         key = json.dumps([settings, shape, np.dtype(dtype).str], sort_keys=True)
         self.folder = cache_root() / area / content_digest(key.encode())
-        self.shape, self.dtype = shape, dtype
+        self.shape, self.dtype, self.digests = shape, dtype, digests
         self.row_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
-        self._places: dict[str, tuple[str, int]] = {}
+        # Only the wanted rows are indexed, so memory does not grow with what other runs cached.
+        self._places: dict[str, tuple[str, int] | None] = dict.fromkeys(digests)
         self._maps: dict[str, np.ndarray] = {}
         self._indexed: set[str] = set()
         self._read_indexes()
 
     def __contains__(self, digest: str) -> bool:
-        return digest in self._places
+        return self._places[digest] is not None
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickling a memory map for a loader worker would copy all of its contents.
         return self.__dict__ | {"_maps": {}}
 
-    def fill(
-        self, digests: Sequence[str], compute: Callable[[list[int]], Rows], advice: str = ""
-    ) -> None:
+    def fill(self, compute: Callable[[list[int]], Rows], advice: str = "") -> None:
         """Store what is missing. `compute` gets positions in `digests` and yields their rows.
 
         The processes of one machine each take a share. `compute` may leave out what it cannot make.
         """
+        digests = self.digests
         missing = list({d: i for i, d in enumerate(digests) if d not in self}.values())
         require_space(self.folder, len(missing) * self.row_bytes, "The cache", advice)
         index, count = distributed.machine_share()
@@ -63,7 +69,11 @@ class RowStore:
     def take(self, digests: Sequence[str]) -> np.ndarray:
         rows: np.ndarray = np.empty((len(digests), *self.shape), self.dtype)
         for position, digest in enumerate(digests):
-            shard, row = self._places[digest]
+            if (place := self._places[digest]) is None:
+                raise InputError(
+                    f"The cache {self.folder} was cleared while in use. Run the command again."
+                )
+            shard, row = place
             if shard not in self._maps:
                 mapped: np.ndarray = np.memmap(self.folder / f"{shard}.rows", self.dtype, "r")
                 self._maps[shard] = np.asarray(mapped).reshape(-1, *self.shape)
@@ -96,4 +106,6 @@ class RowStore:
                 whole = False  # Damaged from outside, by a power cut say: its rows are made again.
             if whole:
                 self._indexed.add(shard)
-                self._places.update((digest, (shard, row)) for row, digest in enumerate(digests))
+                self._places.update(
+                    (d, (shard, i)) for i, d in enumerate(digests) if d in self._places
+                )

@@ -13,7 +13,6 @@ import numpy as np
 from PIL import Image
 
 from hf_uda.evaluation import plots
-from hf_uda.evaluation.scoring import top_class
 from hf_uda.evaluation.verdict import baseline_name, verdict
 
 MAP_POINTS = 500
@@ -21,18 +20,20 @@ _THUMBNAILS, _THUMBNAIL_SIDE, _ROWS_SHOWN = 16, 112, 40
 
 
 @dataclass(frozen=True)
-class Logits:
-    """One model's logits: for a sample of the source, the whole target, and the scored images."""
+class ModelView:
+    """One model's logits for the `sample_rows` of each domain, and its predictions."""
 
-    source: np.ndarray
-    target: np.ndarray
-    scored: np.ndarray
+    source_sample: np.ndarray
+    target_sample: np.ndarray
+    predicted: np.ndarray
+    confidence: np.ndarray
+    scored_predicted: np.ndarray
 
 
 @dataclass(frozen=True)
 class Evidence:
-    adapted: Logits
-    baseline: Logits | None
+    adapted: ModelView
+    baseline: ModelView | None
     scored_labels: np.ndarray
     target_paths: Sequence[str]
     target_pixels: Callable[[Sequence[int]], np.ndarray]
@@ -46,8 +47,8 @@ def sample_rows(count: int) -> list[int]:
 def write_report(results: dict[str, Any], evidence: Evidence, file: Path) -> None:
     classes = results["classes"]
     adapted, baseline = evidence.adapted, evidence.baseline
-    predicted, confidence = top_class(adapted.target)
-    before = None if baseline is None else top_class(baseline.target)[0]
+    predicted, confidence = adapted.predicted, adapted.confidence
+    before = None if baseline is None else baseline.predicted
     by_confidence = np.argsort(confidence, kind="stable")
     changed = [] if before is None else by_confidence[(predicted != before)[by_confidence]]
 
@@ -66,7 +67,6 @@ def write_report(results: dict[str, Any], evidence: Evidence, file: Path) -> Non
 
     panels = {} if baseline is None else {f"Before: {baseline_name(results)}": baseline}
     panels["After adapting" if baseline else "The trained model"] = adapted
-    sampled = sample_rows(len(predicted))
     # Spread over the range of confidence, so that the changes shown are typical ones.
     typical = np.unique(
         np.linspace(0, len(changed) - 1, min(len(changed), _THUMBNAILS)).astype(int)
@@ -82,14 +82,14 @@ def write_report(results: dict[str, Any], evidence: Evidence, file: Path) -> Non
         baseline_name=baseline_name(results),
         losses=_data_url(plots.loss_curves(results["log_history"])),
         domain_map=_data_url(
-            plots.domain_map({t: (x.source, x.target[sampled]) for t, x in panels.items()})
+            plots.domain_map({t: (x.source_sample, x.target_sample) for t, x in panels.items()})
         ),
         unsure=gallery(by_confidence[:_THUMBNAILS]),
         changed=gallery(np.asarray(changed, dtype=int)[typical[::-1]]),
         changed_count=len(changed),
         rows_shown=_ROWS_SHOWN,
         **_class_table(results, predicted, before),
-        **_confusions(classes, adapted.scored.argmax(axis=1), evidence.scored_labels),
+        **_confusions(classes, adapted.scored_predicted, evidence.scored_labels),
     )
     file.write_text(page, encoding="utf-8")
 

@@ -1,14 +1,12 @@
 """Scores that need no target label. Higher is better; each is a proxy for accuracy, not a proof."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
-
-from hf_uda.losses.information import balance_loss, entropy_loss
 
 # Keeps the search for neighbours linear in the number of images.
 MAX_QUERIES = 4096
@@ -19,23 +17,31 @@ def source_accuracy(logits: Any, labels: Any) -> float:
     return (torch.as_tensor(logits).argmax(dim=1) == torch.as_tensor(labels)).double().mean().item()
 
 
+def _probabilities(logits: Any) -> Iterator[Tensor]:
+    return (x.softmax(dim=1, dtype=torch.float64) for x in torch.as_tensor(logits).split(4096))
+
+
 def mutual_information(logits: Any) -> float:
     """Between image and predicted class, in nats. It favours equally common classes."""
-    values = torch.as_tensor(logits)
-    return -(balance_loss(values) + entropy_loss(values)).item()
+    entropy, shares = 0.0, torch.zeros(len(logits[0]), dtype=torch.float64)
+    for chunk in _probabilities(logits):
+        entropy += torch.special.entr(chunk).sum().item() / len(logits)
+        shares += chunk.sum(dim=0).cpu() / len(logits)
+    return torch.special.entr(shares).sum().item() - entropy
 
 
 def nuclear_norm(logits: Any) -> float:
     """Of the matrix of probabilities, over its largest possible value. It too favours balance."""
-    probabilities = torch.as_tensor(logits).softmax(dim=1, dtype=torch.float64)
-    norm = torch.linalg.eigvalsh(probabilities.T @ probabilities).clamp_min(0).sqrt().sum()
-    return norm.item() / math.sqrt(len(probabilities) * min(probabilities.shape))
+    gram = reduce(torch.add, (chunk.T @ chunk for chunk in _probabilities(logits)))
+    norm = torch.linalg.eigvalsh(gram).clamp_min(0).sqrt().sum().item()
+    return norm / math.sqrt(len(logits) * min(len(logits), len(gram)))
 
 
 def neighbour_pairs(features: Any, count: int = 5) -> tuple[Tensor, Tensor]:
     """Some rows, `(m, 1)`, and the `count` others nearest to each by cosine, `(m, count)`."""
     points = torch.as_tensor(features).float()
-    unit = F.normalize(points - points.mean(dim=0), dim=1)
+    unit = points - points.mean(dim=0)
+    unit /= unit.norm(dim=1, keepdim=True).clamp_min(1e-12)
     rows = torch.linspace(0, len(unit) - 1, min(len(unit), MAX_QUERIES)).round().long()
     found = []
     for chunk in rows.split(max(2**24 // len(unit), 1)):

@@ -24,7 +24,8 @@ METRIC_NAMES = {
 def top_class(logits: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each row's predicted class, and its probability."""
     values = np.asarray(logits, dtype=np.float32)
-    return values.argmax(axis=1), softmax(values, axis=1).max(axis=1)
+    chunks = np.array_split(values, len(values) // 4096 + 1)
+    return values.argmax(axis=1), np.concatenate([softmax(x, axis=1).max(axis=1) for x in chunks])
 
 
 def _compute(metric: type, **inputs: Any) -> dict[str, Any]:

@@ -80,7 +80,9 @@ class AutoTrainer(DomainAdaptationTrainer):
 
     def refresh(self, step: int) -> None:
         if step == 0 and self._rivals:
-            source, target = (self.outputs(role).pooled.mean(0) for role in ("source", "target"))
+            source, target = (
+                self.feed.pooled(rows).mean(0) for rows in (self.task.source, self.task.target)
+            )
             self._rivals.set_difference(target - source)
 
     def compute_loss(
@@ -107,6 +109,6 @@ class AutoTrainer(DomainAdaptationTrainer):
 
     def finish(self) -> None:
         if self._rivals:
-            self.notes["head"] = self._rivals.settle(
-                self.model.classifier, self.outputs("target").pooled
+            self.notes["target_shares"] = self._rivals.settle(
+                self.model.classifier, self.feed.pooled(self.task.target)
             )

@@ -3,7 +3,8 @@
 The target's mean embedding differs from the source's because of the domain, or because its classes
 have other shares, or both. Removing the difference helps a great deal in the first case and ruins
 the result in the second, and beforehand the two look alike. Afterwards they do not: a head that
-forces balance on an unbalanced target has to cut through clusters.
+forces balance on an unbalanced target has to cut through clusters. Where that evidence is unclear,
+the mean of two heads is safer than either.
 """
 
 import torch
@@ -11,11 +12,15 @@ from torch import Tensor, nn
 
 from hf_uda.evaluation.scores import neighbour_disagreement, neighbour_pairs
 
-NAMES = ("centred on the source", "centred between the domains", "each domain on its own mean")
-# How much of the difference in means the second and third head subtract from each domain.
+# The first head is centred on the source, the second between the domains, and the third centres
+# each domain on its own mean. This much of the difference do the last two subtract from each.
 _FROM_SOURCE, _FROM_TARGET = (0.5, 0.0), (0.5, 1.0)
-# A head cuts clusters if it separates this many times more neighbours than the first head does.
-_TOLERANCE = 1.5
+# Each head's part in the final classifier, by what the target turned out to look like.
+BLENDS = {"balanced": (0.0, 0.5, 0.5), "unbalanced": (1.0, 0.0, 0.0), "unclear": (0.5, 0.5, 0.0)}
+# The second head's cuts between neighbours, as a multiple of the first head's: few, and many.
+_FEW_CUTS, _MANY_CUTS = 1.5, 4.0
+# Shares count as equal within this divergence, in nats: as if a tenth of the classes were missing.
+_NEARLY_EQUAL = 0.1
 # With fewer images a class, neighbours say nothing, and the mean is mostly noise.
 MIN_IMAGES_PER_CLASS = 5
 
@@ -49,13 +54,25 @@ class RivalHeads(nn.Module):
 
     @torch.no_grad()
     def settle(self, classifier: nn.Linear, target: Tensor) -> str:
-        """Make `classifier` the last of the heads that cuts no clusters, and return its name."""
+        """Make `classifier` a blend of the heads, and return that blend's name."""
         weights = torch.cat([classifier.weight[None], self.weight]).cpu()
         biases = torch.cat([classifier.bias[None], self.domain_biases()[1, :, 0]]).cpu()
-        predicted = [(target @ w.T + b).argmax(dim=1) for w, b in zip(weights, biases, strict=True)]
-        pairs = neighbour_pairs(target)
-        cuts = [neighbour_disagreement(labels, pairs) for labels in predicted]
-        best = max(i for i, cut in enumerate(cuts) if cut <= _TOLERANCE * cuts[0])
-        classifier.weight.copy_(weights[best])
-        classifier.bias.copy_(biases[best])
-        return NAMES[best]
+        first, second = ((target @ weights[i].T + biases[i]).argmax(dim=1) for i in (0, 1))
+        name = _judge(first, second, target, classifier.out_features)
+        blend = torch.tensor(BLENDS[name])
+        classifier.weight.copy_(torch.tensordot(blend, weights, dims=1))
+        classifier.bias.copy_(blend @ biases)
+        return name
+
+
+def _judge(first: Tensor, second: Tensor, target: Tensor, classes: int) -> str:
+    pairs = neighbour_pairs(target)
+    # The constant keeps a handful of images from deciding between two nearly clean heads.
+    cuts = [neighbour_disagreement(labels, pairs) + 1e-3 for labels in (first, second)]
+    shares = second.bincount() / len(second)
+    if (
+        cuts[1] <= _FEW_CUTS * cuts[0]
+        and torch.xlogy(shares, shares * classes).sum() < _NEARLY_EQUAL
+    ):
+        return "balanced"
+    return "unbalanced" if cuts[1] > _MANY_CUTS * cuts[0] else "unclear"

@@ -430,7 +430,6 @@ class DomainAdaptationTrainer(Trainer):
             self._save(str(output_dir))
             return
         folder = Path(output_dir or self.args.output_dir)
-        self.claim(folder)
         self._publish(folder)
         if self.destination:
             destination = self.destination
@@ -439,18 +438,16 @@ class DomainAdaptationTrainer(Trainer):
     def push_to_hub(self, commit_message: str | None = None, **options: Any) -> str:
         """Upload the model and its card, and nothing else, to `hub_model_id`. Returns the URL."""
         destination = Destination.from_args(self.args, options.get("token"))
-        distributed.on_main_process(destination.check)
         folder = Path(self.args.output_dir)
-        self.claim(folder)
         self._publish(folder)
         return distributed.on_main_process(lambda: destination.upload(folder, commit_message))
 
     def create_model_card(self, **_: Any) -> None:
         """The card describes the exported weights, so both are written together."""
-        self.claim(Path(self.args.output_dir))
         self._publish(Path(self.args.output_dir))
 
     def _publish(self, folder: Path) -> None:
+        self.claim(folder)
         scored = (self.task.scored_labels >= 0).any()
         results = describe_run(self, self.outputs(self.task.scored_role).logits if scored else None)
 

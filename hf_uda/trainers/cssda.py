@@ -69,7 +69,7 @@ class CSSDAConfig(DomainAdaptationConfig):
             "sla_warmup": 0.2 if self.unlabeled_loss == "cdac" else 0.05,
         }
         if situation.kind == "frozen":
-            values |= {"max_steps": 600, "embedding_dropout": 0.3}
+            values |= {"max_steps": 600, "global_batch_size": 64, "embedding_dropout": 0.3}
         return values
 
 

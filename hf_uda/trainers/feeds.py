@@ -37,7 +37,7 @@ class Feed:
     def _inputs(self, dataset: Dataset) -> Pixels | np.ndarray:
         raise NotImplementedError
 
-    def _pooled(self, dataset: Dataset, rows: Sequence[int] | None) -> Tensor:
+    def pooled(self, dataset: Dataset, rows: Sequence[int] | None = None) -> Tensor:
         raise NotImplementedError
 
     def pixels(self, dataset: Dataset) -> Pixels:
@@ -47,7 +47,7 @@ class Feed:
     def outputs(self, dataset: Dataset, rows: Sequence[int] | None = None) -> Outputs:
         """The model's outputs in evaluation mode, on the CPU and the same on every process."""
         distributed.share_buffers(self.model)
-        pooled = self._pooled(dataset, rows)
+        pooled = self.pooled(dataset, rows)
         neck, classifier = (
             copy.deepcopy(part).cpu().eval() for part in (self.model.neck, self.model.classifier)
         )
@@ -77,7 +77,7 @@ class ImageFeed(Feed):
     def _inputs(self, dataset: Dataset) -> Pixels:
         return self.pixels(dataset)
 
-    def _pooled(self, dataset: Dataset, rows: Sequence[int] | None) -> Tensor:
+    def pooled(self, dataset: Dataset, rows: Sequence[int] | None = None) -> Tensor:
         base, args = self.model.base, self.args
         embedder = Embedder(
             base.module,
@@ -126,6 +126,6 @@ class EmbeddingFeed(Feed):
         rows /= self._spread
         return rows
 
-    def _pooled(self, dataset: Dataset, rows: Sequence[int] | None) -> Tensor:
+    def pooled(self, dataset: Dataset, rows: Sequence[int] | None = None) -> Tensor:
         embeddings = self.inputs(dataset)
         return torch.from_numpy(embeddings if rows is None else embeddings[np.asarray(rows)])

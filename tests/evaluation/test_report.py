@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hf_uda
-from hf_uda.evaluation.report import Evidence, Logits, write_report
+from hf_uda.evaluation.report import Evidence, ModelView, write_report
 from hf_uda.markdown import as_text
 from tests.support import read_csv, write_folders
 
@@ -98,12 +98,9 @@ def test_the_page_does_not_grow_with_the_data(run, tmp_path):
     results["classes"] = [f"class {i}" for i in range(345)]
     for count in (5_000, 50_000):
         labels = rng.integers(345, size=count)
-        logits = [
-            rng.standard_normal((count, 345), np.float32)
-            + 4 * np.eye(345, dtype=np.float32)[labels]
-            for _ in range(2)
-        ]
-        models = [Logits(x[-500:], x, x) for x in logits]
+        sample = rng.standard_normal((500, 345)) + 4 * np.eye(345)[labels[:500]]
+        guesses = [np.where(rng.random(count) < 0.8, labels, labels[::-1]) for _ in range(2)]
+        models = [ModelView(sample, sample[::-1], x, rng.random(count), x) for x in guesses]
         evidence = Evidence(
             *models,
             labels,

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from hf_uda import load_task
-from hf_uda.trainers.auto_heads import NAMES, RivalHeads
+from hf_uda.trainers.auto_heads import RivalHeads
 from hf_uda.trainers.feeds import EmbeddingFeed
 from tests.support import write_folders
 
@@ -58,7 +58,7 @@ def test_the_chosen_head_gives_the_logits_that_it_was_trained_on():
     torch.manual_seed(0)
     rivals, classifier = RivalHeads(2, 4), torch.nn.Linear(4, 2)
     target = torch.cat([torch.randn(20, 4) + 9 * torch.eye(4)[k] for k in (0, 1)])
-    rivals.weight.data[:] = torch.eye(4)[:2]
+    classifier.weight.data[:] = rivals.weight.data[:] = torch.eye(4)[:2]
     rivals.set_difference(torch.tensor([1.0, 0, 2, 0]))
-    assert rivals.settle(classifier, target) == NAMES[2]
-    torch.testing.assert_close(classifier(target), rivals(target, source_rows=0)[1])
+    assert rivals.settle(classifier, target) == "balanced"
+    torch.testing.assert_close(classifier(target), rivals(target, source_rows=0).mean(dim=0))

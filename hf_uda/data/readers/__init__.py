@@ -55,7 +55,8 @@ def _read_named(name: str, request: Request) -> Listing:
     path = Path(name).expanduser()
     if not name or not path.exists():
         is_file_name = name.lower().endswith((*LIST_SUFFIXES, *ARCHIVE_SUFFIXES, ".parquet"))
-        if _HUB_ID.fullmatch(name) and not is_file_name:
+        # A mistyped path is not sent to the Hub.
+        if _HUB_ID.fullmatch(name) and not is_file_name and not path.parent.is_dir():
             return arrow.read_hub(name, request)
         raise InputError("no such file or folder exists.")
     path = path.absolute()
