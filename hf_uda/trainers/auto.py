@@ -1,12 +1,15 @@
 """`auto`, the default: SKAR without the assumption that target classes are equally common."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hf_uda.data.batches import Batch, View
+from hf_uda.data.batches import Batch, View, draw_rows, generator
+from hf_uda.data.image_ops import send
 from hf_uda.flags import flag
 from hf_uda.losses.information import (
     agreement_loss,
@@ -14,7 +17,7 @@ from hf_uda.losses.information import (
     bounded_log_prior,
     entropy_loss,
 )
-from hf_uda.trainers.auto_heads import MIN_IMAGES_PER_CLASS, RivalHeads
+from hf_uda.trainers.auto_heads import MIN_IMAGES_PER_CLASS, RivalHeads, mutual_neighbours
 from hf_uda.trainers.base import DomainAdaptationTrainer, LossOutput
 from hf_uda.trainers.config import Situation
 from hf_uda.trainers.registry import register_method
@@ -77,6 +80,21 @@ class AutoTrainer(DomainAdaptationTrainer):
     @property
     def _rivals(self) -> RivalHeads | None:
         return getattr(self.model.auxiliary, "rivals", None)
+
+    @cached_property
+    def _partners(self) -> np.ndarray:
+        return mutual_neighbours(self.feed.pooled(self.task.target), len(self.task.classes))
+
+    def view_inputs(self, inputs: Batch, number: int) -> Tensor:
+        """In frozen mode the second view is of a neighbour, so that clusters stay in one piece."""
+        if self.args.mode != "frozen" or number < len(self.views) - 1:
+            return super().view_inputs(inputs, number)
+        step, target, args = inputs["step"], self.task.target, self.args
+        rows = draw_rows(len(target), args.global_batch_size, self.data_seed, "target", step)
+        choices = generator(self.data_seed, step, "neighbour").integers(
+            self._partners.shape[1], size=len(rows)
+        )
+        return send(self.feed.inputs(target)[self._partners[rows, choices]], inputs["target"])
 
     def refresh(self, step: int) -> None:
         if step == 0 and self._rivals:

@@ -7,10 +7,11 @@ forces balance on an unbalanced target has to cut through clusters. Where that e
 the mean of two heads is safer than either.
 """
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hf_uda.evaluation.scores import neighbour_disagreement, neighbour_pairs
+from hf_uda.evaluation.scores import MAX_QUERIES, neighbour_disagreement, neighbour_pairs
 
 # The first head is centred on the source, the second between the domains, and the third centres
 # each domain on its own mean. This much of the difference do the last two subtract from each.
@@ -63,6 +64,22 @@ class RivalHeads(nn.Module):
         classifier.weight.copy_(torch.tensordot(blend, weights, dims=1))
         classifier.bias.copy_(blend @ biases)
         return name
+
+
+def mutual_neighbours(target: Tensor, classes: int) -> np.ndarray:
+    """For each image, some images that count it among their nearest as it does them, or itself.
+
+    Neighbourhoods stay well below a class's average size, so that small classes are not absorbed.
+    Only the first rows, a random sample, get any, which keeps the cost from growing.
+    """
+    pool = target[:MAX_QUERIES]
+    count = min(10, len(pool) // (MIN_IMAGES_PER_CLASS * classes))
+    partners = torch.arange(len(target))[:, None].repeat(1, max(count, 1))
+    if count:
+        rows, near = neighbour_pairs(pool, count)
+        mutual = (near[near] == rows[:, None]).any(dim=2)
+        partners[: len(pool)] = torch.where(mutual, near, rows)
+    return partners.numpy()
 
 
 def _judge(first: Tensor, second: Tensor, target: Tensor, classes: int) -> str:

@@ -133,6 +133,10 @@ class DomainAdaptationTrainer(Trainer):
     def finish(self) -> None:
         """Called once after the last step. What it puts in `notes` appears in `results.json`."""
 
+    def view_inputs(self, inputs: Batch, number: int) -> Tensor:
+        """What view `number` is an augmented copy of."""
+        return inputs[self.views[number].stream]
+
     def lr_factor(self, step: int) -> float:
         return (1 + self.args.lr_decay * self.args.progress(step)) ** -0.75
 
@@ -149,7 +153,9 @@ class DomainAdaptationTrainer(Trainer):
         """Augment, and run all views as one batch. Each result covers the global batch."""
         augmenter, step = self.feed.augmenter, inputs["step"]
         views = [
-            augmenter.view(inputs[stream], kind, (self._data_seed, step, stream, number))
+            augmenter.view(
+                self.view_inputs(inputs, number), kind, (self.data_seed, step, stream, number)
+            )
             for number, (stream, kind) in enumerate(self.views)
         ]
         outputs = model(augmenter.combine(views), len(views))
@@ -261,7 +267,7 @@ class DomainAdaptationTrainer(Trainer):
             self.task.labels,
             batch_size=args.global_batch_size,
             steps=args.max_steps,
-            seed=self._data_seed,
+            seed=self.data_seed,
             share=self.feed.share,
         )
         workers = args.dataloader_num_workers
@@ -314,7 +320,7 @@ class DomainAdaptationTrainer(Trainer):
         return grad_norm
 
     @property
-    def _data_seed(self) -> int:
+    def data_seed(self) -> int:
         return self.args.seed if self.args.data_seed is None else self.args.data_seed
 
     def _checked_views(self) -> list[View]:
