@@ -14,7 +14,9 @@ from transformers import pipeline
 
 import hf_uda
 from benchmarks import common
-from hf_uda.runtime import default_device, has_native_bf16
+from hf_uda.data.pixels import Pixels
+from hf_uda.inference import Embedder, default_batch_size
+from hf_uda.runtime import default_device, has_native_bf16, keep_freed_memory
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -22,32 +24,39 @@ def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), time.perf_counter() - start
 
 
-@torch.inference_mode()
-def bare_rate(batch_size: int) -> float:
-    device = default_device()
-    dtype = torch.bfloat16 if has_native_bf16(device) else torch.float32
-    module = common.backbone().copy().module.to(device, dtype)
-    images = torch.randn(batch_size, 3, 224, 224, device=device, dtype=dtype)
-    module(images)
-    return 12 * batch_size / timed(lambda: [module(images).cpu() for _ in range(12)])[1]
-
-
 def speed(run: str, data: Path, files: list[str], stock: Any) -> None:
-    sample = files[:64]
-    rates = {
-        f"stock pipeline, batch {size}": len(sample)
-        / timed(partial(stock, sample, batch_size=size))[1]
-        for size in (1, 4, 8, 32)
-    }
-    best_stock = max(rates.values())
-    rates["bare backbone"] = max(
-        map(bare_rate, (4, 8, 16) if default_device().type == "cpu" else (128, 256))
+    device, base = default_device(), common.backbone()
+    bf16, preprocessing = has_native_bf16(device), base.spec.preprocessing
+    dtype, size = torch.bfloat16 if bf16 else torch.float32, default_batch_size(224, device)
+    bare = base.copy().module.to(device, dtype).requires_grad_(False)
+    images = torch.randn(size, 3, 224, 224, device=device, dtype=dtype)
+    embedder = Embedder(base.module, preprocessing, device, bf16)
+    pixels = Pixels(hf_uda.load_task(data, data).target, preprocessing)
+
+    def bare_pass() -> None:
+        with keep_freed_memory(device):
+            for _ in range(6):
+                bare(images).cpu()
+
+    # They take turns, so that the machine's changes of pace reach both.
+    turns = [
+        [timed(bare_pass)[1], timed(lambda: embedder.embed(pixels, range(6 * size)))[1]]
+        for _ in range(7)
+    ]
+    rates = dict(
+        zip(("bare backbone", "embedding"), 6 * size / np.median(turns, axis=0), strict=True)
     )
     rates["predict, loading included"] = len(files) / timed(lambda: hf_uda.predict(run, data))[1]
+    sample = files[:64]
+    stock_rates = {
+        n: len(sample) / timed(partial(stock, sample, batch_size=n))[1] for n in (1, 4, 8, 32)
+    }
+    best = max(stock_rates, key=stock_rates.__getitem__)
+    rates[f"stock pipeline, at its best batch of {best}"] = stock_rates[best]
     common.print_table(
-        ["", "images/s", "of the best stock", "of bare"],
+        ["", "images/s", "of stock", "of bare"],
         [
-            [name, f"{r:.1f}", f"{r / best_stock:.2f}", f"{r / rates['bare backbone']:.2f}"]
+            [name, f"{r:.1f}", f"{r / stock_rates[best]:.2f}", f"{r / rates['bare backbone']:.2f}"]
             for name, r in rates.items()
         ],
     )

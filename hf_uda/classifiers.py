@@ -16,6 +16,7 @@ from hf_uda.runtime import has_native_bf16
 class Classifier(Protocol):
     classes: list[str]
     batch_size: int
+    device: torch.device
 
     def prepare(self, data: bytes) -> Any:
         """One encoded picture as the model's input. Called on several threads."""
@@ -27,6 +28,7 @@ class OwnClassifier:
     """Runs an export exactly as the evaluation at the end of its training did."""
 
     def __init__(self, export: Export, device: torch.device, bf16: bool, batch_size: int | None):
+        self.device = device
         self.embedder = Embedder(export.backbone, export.preprocessing, device, bf16, batch_size)
         self.head, self.classes, self.batch_size = (
             export.head,

@@ -14,6 +14,7 @@ from hf_uda.data.pixels import Pixels, decoder_settings
 from hf_uda.data.store import Rows, RowStore
 from hf_uda.models.backbone import Backbone
 from hf_uda.preprocessing import Preprocessing
+from hf_uda.runtime import keep_freed_memory
 
 
 class Embedder:
@@ -50,7 +51,7 @@ class Embedder:
             return self.module(self.preprocessing.normalise(images))[: len(stored)].float()
 
     def batches(self, pixels: Pixels, rows: Sequence[int], description: str) -> Iterator[Tensor]:
-        with progress(None, description, total=len(rows)) as bar:
+        with progress(None, description, total=len(rows)) as bar, keep_freed_memory(self.device):
             for start in range(0, len(rows), self.batch_size):
                 batch = self(pixels[rows[start : start + self.batch_size]])
                 bar.update(len(batch))

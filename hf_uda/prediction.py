@@ -24,7 +24,7 @@ from hf_uda.evaluation.predictions import Prediction, check_replaceable, write_p
 from hf_uda.evaluation.scoring import score_predictions, top_class
 from hf_uda.files import staging
 from hf_uda.flags import flag, sort_flags
-from hf_uda.runtime import default_device
+from hf_uda.runtime import default_device, keep_freed_memory
 
 
 @dataclass
@@ -139,13 +139,14 @@ def _classify(classifier: Classifier, listing: Listing) -> Iterator[tuple[Entry,
                 yield entry, prepared
 
     stream, any_read = readable(), False
-    while batch := list(islice(stream, classifier.batch_size)):
-        any_read = True
-        predicted, confidences = top_class(classifier.logits([prepared for _, prepared in batch]))
-        for (entry, _), k, confidence in zip(
-            batch, predicted.tolist(), confidences.tolist(), strict=True
-        ):
-            yield entry, Prediction(entry.path, classifier.classes[k], confidence, k)
+    with keep_freed_memory(classifier.device):
+        while batch := list(islice(stream, classifier.batch_size)):
+            any_read = True
+            predicted, confidences = top_class(classifier.logits([inputs for _, inputs in batch]))
+            for (entry, _), k, p in zip(
+                batch, predicted.tolist(), confidences.tolist(), strict=True
+            ):
+                yield entry, Prediction(entry.path, classifier.classes[k], p, k)
     if not any_read:
         raise no_readable_images(listing, "data")
     for line in format_skipped(

@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from hf_uda.errors import TrainingError
 
 # From glibc's malloc.h.
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4
+_KEEPING = threading.Lock()  # Held by the outermost `keep_freed_memory`.
 
 
 def default_device() -> torch.device:
@@ -34,7 +36,7 @@ def keep_freed_memory(device: torch.device) -> Iterator[None]:
     Faulting those pages in again can cost a third of a CPU training step. The setting is
     process-wide, so it is undone, and the memory returned, on leaving.
     """
-    if device.type != "cpu" or platform.libc_ver()[0] != "glibc":
+    if device.type != "cpu" or platform.libc_ver()[0] != "glibc" or not _KEEPING.acquire(False):
         yield
         return
     libc = ctypes.CDLL(None)
@@ -48,6 +50,7 @@ def keep_freed_memory(device: torch.device) -> Iterator[None]:
         libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_TRIM_THRESHOLD, 64 << 20)
         libc.malloc_trim(0)
+        _KEEPING.release()
 
 
 def seed_torch(seed: int, step: int, device: torch.device) -> None:

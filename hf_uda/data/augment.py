@@ -50,7 +50,7 @@ class ImageAugmenter:
         spread = 2 * rest.T - 1
         if self.digits:
             # Collections of digits differ most in how much of the frame they fill, and in slant.
-            turn, scale, slant = 15 * spread[2], 1.35 ** spread[3], 0.2 * spread[6]
+            turn, scale, slant = 30 * spread[2], 1.35 ** spread[3], 0.4 * spread[6]
             shift = 0.1 * spread[4], 0.1 * spread[5]
             matrices = ops.affine_matrices(len(images), turn, scale, shift, (slant, 0.0))
             images = ops.warp(images, matrices, mode="bilinear", edge="border")

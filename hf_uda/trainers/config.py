@@ -141,7 +141,12 @@ class DomainAdaptationConfig(TrainingArguments):
             "frozen": {"head": "linear", "global_batch_size": 128, "max_steps": 600},
             "convolutional": {},
             # SGD at the papers' rates destroys a pretrained transformer within a hundred steps.
-            "transformer": {"optim": "adamw_torch", "learning_rate": 1e-3, "backbone_lr_scale": 0.01, "weight_decay": 0.01},
+            "transformer": {
+                "optim": "adamw_torch",
+                "learning_rate": 1e-3,
+                "backbone_lr_scale": 0.01,
+                "weight_decay": 0.01,
+            },
             "digits": {
                 "head": "linear",
                 "backbone_lr_scale": 1.0,
