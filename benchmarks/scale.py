@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import timm
+import torch
 from safetensors.torch import save_file
 
 from benchmarks import common
@@ -35,6 +36,7 @@ def write_inputs(folder: Path, count: int) -> None:
             file.write_bytes(b"P6 8 8 255\n" + pixels.astype(np.uint8).tobytes())
     architecture = "vit_tiny_patch16_224"
     (folder / "model").mkdir()
+    torch.manual_seed(0)
     save_file(
         timm.create_model(architecture, **MODEL_ARGS).state_dict(),
         folder / "model/model.safetensors",

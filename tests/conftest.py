@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-# Set before the libraries read them. Only tests that ask for `real_data` may download, and they
-# do so in a process of their own.
+# Set before the libraries read them. Only tests that ask for `online` may download, and they do
+# so in a process of their own.
 USER_ENVIRONMENT = dict(os.environ)
 _SCRATCH = tempfile.TemporaryDirectory(prefix="hf-uda-tests-")
 os.environ.update(HF_HOME=_SCRATCH.name, HF_HUB_OFFLINE="1")

@@ -90,6 +90,15 @@ def test_two_processes_give_the_weights_of_one(cases, tmp_path, cache, pairs):
     assert_same_as_one_process(runs, tmp_path)
 
 
+@pytest.mark.gpu
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
+def test_two_gpus_give_the_weights_of_one(cases, tmp_path):
+    runs = cases("two", [(method, "finetune") for method in sorted(METHODS)])
+    runs = [flags | {"use_cpu": False, "tf32": False} for flags in runs]
+    torchrun(tmp_path / "script.py", json.dumps(runs))
+    assert_same_as_one_process(runs, tmp_path)
+
+
 @pytest.mark.slow
 def test_two_machines_that_share_no_cache(cases, tmp_path, monkeypatch):
     runs, port, machines = (

@@ -61,7 +61,8 @@ class Parser(argparse.ArgumentParser):
         self.add_argument(
             "--source",
             required=True,
-            action="append",
+            action="extend",
+            nargs="+",
             help="Labelled images: a folder, list, archive, parquet file or Hub id. May "
             "be repeated.",
         )

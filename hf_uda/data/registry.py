@@ -149,6 +149,7 @@ class Digits(BenchmarkData):
             for role, domain in zip(("source", "target"), pair, strict=True):
                 order = generator(options["seed"], domain).permutation(len(task.roles[role]))
                 task = task.select(role, order[: 2000 if domain == "mnist" else 1800])
+                task.origins[role][0]["sampled"] = True
         return task
 
 

@@ -1,5 +1,6 @@
 """`auto`, the default: SKAR without the assumption that target classes are equally common."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -28,8 +29,10 @@ from hf_uda.trainers.skar import SKARConfig
 class AutoConfig(SKARConfig):
     """Settings for `AutoTrainer`."""
 
-    max_push_down: float = flag(0.3, "Strongest push, in nats, against a class that is common.")
-    max_push_up: float = flag(1.0, "Strongest push, in nats, towards a class that is rare.")
+    max_push_down: float | None = flag(
+        None, "Strongest push, in nats, against a class that is common."
+    )
+    max_push_up: float | None = flag(None, "Strongest push, in nats, towards a class that is rare.")
 
     def __post_init__(self) -> None:
         self.require(0, "max_push_down", "max_push_up")
@@ -38,6 +41,9 @@ class AutoConfig(SKARConfig):
     def defaults(self, situation: Situation) -> dict[str, Any]:
         # A linear head keeps the export free of remote code.
         values = super().defaults(situation) | {"head": "linear", "centre_on": "source"}
+        # Merging K classes can remove log K of entropy, so the push against it grows likewise.
+        extra = 0.3 * math.log(situation.crowding)
+        values |= {"max_push_down": 0.3 + extra, "max_push_up": 1.0 + extra}
         return values if situation.kind == "frozen" else values | {"max_steps": 1000}
 
 

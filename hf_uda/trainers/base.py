@@ -231,6 +231,8 @@ class DomainAdaptationTrainer(Trainer):
         elif not self._started:
             self.start(resume_request(args.resume_from_checkpoint))
         checkpoint, self._started = self._checkpoint, False
+        if args.device.type == "cuda" and not args.full_determinism:
+            torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
         with out_of_memory_advice():
             self.get_train_dataloader()  # Fills the caches while a signal still stops at once.
             with self._signals.listening(), keep_freed_memory(args.device):

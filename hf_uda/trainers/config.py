@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any, ClassVar, Literal, Self
 
 from transformers import TrainingArguments
+from transformers.trainer_pt_utils import AcceleratorConfig
 
 from hf_uda.data.batches import steps_per_pass
 from hf_uda.errors import InputError, first_line
@@ -39,6 +40,7 @@ _WHY_REFUSED = {
 _FIXED = {
     "logging_nan_inf_filter": False,
     "remove_unused_columns": False,
+    "dataloader_drop_last": True,
     "average_tokens_across_devices": False,
 }
 _CHOICES = {
@@ -69,7 +71,12 @@ class Situation:
     """What the defaults depend on."""
 
     kind: Literal["frozen", "convolutional", "transformer", "digits"]
-    has_target_labels: bool
+    classes: int
+
+    @property
+    def crowding(self) -> float:
+        """How many times more classes there are than the plain defaults suit; at least 1."""
+        return max(self.classes / 32, 1)
 
 
 @dataclass
@@ -137,8 +144,17 @@ class DomainAdaptationConfig(TrainingArguments):
             "embedding_dropout": 0.1,
             "centre_on": "source",
         }
+        # A class is pulled on by its share of each batch, so many classes need longer strides, and
+        # a batch far smaller than their number says little about their shares.
+        crowding = situation.crowding
         by_kind: dict[str, dict[str, Any]] = {
-            "frozen": {"head": "linear", "global_batch_size": 128, "max_steps": 600},
+            "frozen": {
+                "head": "linear",
+                "max_steps": 600,
+                "global_batch_size": 128 * min(round(crowding), 4),
+                "learning_rate": 0.01 * crowding,
+                "weight_decay": 1e-3 / crowding,
+            },
             "convolutional": {},
             # SGD at the papers' rates destroys a pretrained transformer within a hundred steps.
             "transformer": {
@@ -186,11 +202,17 @@ class DomainAdaptationConfig(TrainingArguments):
 
     def _refuse_unsupported(self) -> None:
         for item in fields(TrainingArguments):
-            if item.name in REFUSED_FLAGS:
-                default = item.default_factory() if item.default is MISSING else item.default  # type: ignore[operator]
-                if getattr(self, item.name) not in (default, _FIXED.get(item.name, default)):
-                    why = _WHY_REFUSED.get(item.name, "")
-                    raise InputError(f"hf-uda does not support --{item.name}. {why}".strip())
+            value = getattr(self, item.name)
+            default = None if item.default is MISSING else item.default
+            # `dataclasses.replace` passes back defaults that TrainingArguments has normalised.
+            is_default = value == default or not (value or default) or value == AcceleratorConfig()
+            if (
+                item.name in REFUSED_FLAGS
+                and not is_default
+                and value != _FIXED.get(item.name, default)
+            ):
+                why = _WHY_REFUSED.get(item.name, "")
+                raise InputError(f"hf-uda does not support --{item.name}. {why}".strip())
 
     def _check_values(self) -> None:
         for name, choices in _CHOICES.items():

@@ -69,7 +69,12 @@ class CSSDAConfig(DomainAdaptationConfig):
             "sla_warmup": 0.2 if self.unlabeled_loss == "cdac" else 0.05,
         }
         if situation.kind == "frozen":
-            values |= {"max_steps": 600, "global_batch_size": 64, "embedding_dropout": 0.3}
+            values |= {
+                "max_steps": 600,
+                "global_batch_size": 64,
+                "embedding_dropout": 0.3,
+                "learning_rate": 0.01,
+            }
         return values
 
 
@@ -203,10 +208,10 @@ def _preset(
     )(CSSDATrainer)
 
 
-_preset("source_target", "S+T: cross-entropy on the source and the labelled target", "none")
+_preset("source_target", "cross-entropy on the source and the labelled target (S+T)", "none")
 _preset("ent", "S+T with entropy minimisation", "ent")
 _preset("mme", "minimax entropy (Saito et al., 2019)", "mme")
 _preset("cdac", "cross-domain adaptive clustering (Li et al., 2021)", "cdac")
 _preset("mme_sla", "MME with source label adaptation (Yu and Lin, 2023)", "mme", sla=True)
 _preset("cdac_sla", "CDAC with source label adaptation (Yu and Lin, 2023)", "cdac", sla=True)
-_preset("cssda", "cSSDA: CDAC and SLA with a von Mises-Fisher contrastive loss", "cdac", True, True)
+_preset("cssda", "CDAC and SLA with a von Mises-Fisher contrastive loss", "cdac", True, True)

@@ -29,14 +29,14 @@ def resolve(
     spec = backbone.spec
     if spec.source is None and args.mode == "frozen":
         raise InputError(f"{spec.name} has no pretrained weights to freeze. Use --mode finetune.")
-    labelled = task.target_labeled is not None
+    classes = len(task.classes)
     if args.mode != "finetune" and spec.source is not None:
-        situation = Situation("frozen", labelled)
+        situation = Situation("frozen", classes)
     elif spec.for_digits:
-        situation = Situation("digits", labelled)
+        situation = Situation("digits", classes)
     else:
         situation = Situation(
-            "convolutional" if backbone.has_batch_norm else "transformer", labelled
+            "convolutional" if backbone.has_batch_norm else "transformer", classes
         )
     resolved = args.resolved(situation, max(len(task.source), len(task.target)))
     resolved.image_size = spec.preprocessing.size

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from hf_uda import load_task
+from benchmarks.scale import write_inputs
+from hf_uda import AutoConfig, adapt, load_task
 from hf_uda.trainers.auto_heads import RivalHeads
+from hf_uda.trainers.config import Situation
 from hf_uda.trainers.feeds import EmbeddingFeed
 from tests.support import write_folders
 
@@ -52,6 +54,21 @@ def test_five_images_are_enough(score):
 def test_a_shift_that_hides_the_classes_is_removed(score):
     assert score("source_only", range(200), shift=7) < 0.7
     assert score("auto", range(200), shift=7) > 0.97
+
+
+def test_the_head_learns_as_fast_with_many_classes():
+    few, many = (AutoConfig().defaults(Situation("frozen", count)) for count in (31, 320))
+    assert (few["learning_rate"], few["global_batch_size"]) == (0.01, 128)
+    assert (many["learning_rate"], many["global_batch_size"]) == (0.1, 512)
+
+
+@pytest.mark.slow
+def test_hundreds_of_classes_do_not_collapse(tmp_path):
+    write_inputs(tmp_path, 8000)
+    inputs = (tmp_path / "source", tmp_path / "target", tmp_path / "run")
+    results = adapt(*inputs, model=tmp_path / "model", image_size=8, no_report=True)
+    assert results["exported"] == "adapted"
+    assert results["target_accuracy"] >= results["source_only_target_accuracy"] > 0.8
 
 
 def test_the_chosen_head_gives_the_logits_that_it_was_trained_on():

@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import signal
 
@@ -39,6 +40,11 @@ def test_the_documented_trainer_calls(task, vit, target, tmp_path):
     assert args.learning_rate is None and trainer.args.learning_rate == 0.01
     with pytest.raises(InputError, match="--overwrite"):
         SKARTrainer(model=vit, args=args, task=task).train()
+
+
+def test_a_config_can_be_copied_with_changes():
+    args = SKARConfig(learning_rate=0.5)
+    assert dataclasses.replace(args, seed=1).settings() == args.settings() | {"seed": 1}
 
 
 def test_own_model_optimiser_and_metrics(task, tmp_path):
