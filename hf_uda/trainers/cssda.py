@@ -72,7 +72,7 @@ class CSSDAConfig(DomainAdaptationConfig):
             values |= {
                 "max_steps": 600,
                 "global_batch_size": 64,
-                "embedding_dropout": 0.3,
+                "embedding_dropout": 0.4,
                 "learning_rate": 0.01,
             }
         return values
