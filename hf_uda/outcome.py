@@ -94,7 +94,7 @@ class Outcome:
             return
         guarded = adapted.trainer.method.guarded
         warn(
-            "adapting collapsed: it emptied classes that the baseline was sure of. "
+            "adapting collapsed: it drained classes that the baseline was sure of. "
             + ("The baseline is kept." if guarded else "--method auto guards against this.")
         )
         if guarded:

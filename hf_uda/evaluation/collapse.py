@@ -1,12 +1,10 @@
-"""Did adapting merge classes that the baseline kept apart?"""
+"""Did adapting drain the classes that the baseline was sure of?"""
 
 from typing import Any
 
 import numpy as np
 
-# The share of the baseline's surest predictions that may lie in classes which adapting emptied.
 MAX_LOST_SHARE = 0.3
-_EMPTIED_BELOW = 0.1
 
 
 def check_collapse(
@@ -14,16 +12,15 @@ def check_collapse(
 ) -> dict[str, Any]:
     """Compare the two models' predicted classes on the target. Equal shares are never assumed.
 
-    A target that lacks classes rightly empties them, but the baseline's guesses for such classes
-    are unsure ones. So only the more confident half of its predictions is counted.
+    Adapting rightly moves the baseline's unsure guesses, and empties classes that the target lacks.
+    But a class should keep about as many images as the baseline's surer half of predictions gives
+    it. Falling short of that catches both the merging of classes and the scattering of a large one.
     """
-    before, after = (np.bincount(labels, minlength=classes) for labels in (baseline, adapted))
-    emptied = after < _EMPTIED_BELOW * before
     sure = baseline[baseline_confidence >= np.median(baseline_confidence)]
-    lost = float(emptied[sure].mean())
+    expected, found = (np.bincount(labels, minlength=classes) for labels in (sure, adapted))
+    lost = float(np.maximum(expected - found, 0).sum() / len(sure))
     return {
         "collapsed": lost > MAX_LOST_SHARE,
         "lost_share": lost,
-        "emptied_classes": int(emptied.sum()),
         "changed_share": float((adapted != baseline).mean()),
     }

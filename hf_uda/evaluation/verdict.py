@@ -25,8 +25,8 @@ def verdict(results: dict[str, Any]) -> Verdict:
         return Verdict(
             "bad",
             "No: adapting collapsed, so the baseline was kept.",
-            f"Adapting emptied classes that held {results['collapse']['lost_share']:.0%} of the "
-            f"baseline's surest predictions. The saved model is the {name} one.{kept}",
+            f"After adapting, the classes lacked {results['collapse']['lost_share']:.0%} of the "
+            f"images that the baseline was sure they had. The saved model is the {name} one.{kept}",
         )
     if baseline is None:
         scored = (

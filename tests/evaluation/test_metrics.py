@@ -64,6 +64,7 @@ def test_label_free_scores_at_their_extremes():
         ([25, 25, 25, 25], [97, 1, 1, 1], True),
         ([25, 25, 25, 25], [30, 20, 28, 22], False),
         ([80, 10, 5, 5], [100, 0, 0, 0], False),
+        ([80, 10, 5, 5], [25, 25, 25, 25], True),
     ],
 )
 def test_collapse_is_judged_against_the_baseline(before, after, collapsed):
