@@ -38,8 +38,6 @@ def cases(source, target, labelled, quick, tmp_path):
     def cases(name, pairs):
         inputs = {"source": str(source), "target": str(target), "target_labeled": str(labelled)}
         shared = quick | inputs | {"max_steps": 20, "use_cpu": True, "no_report": True}
-        # At the usual rate the untrained backbone is unstable, which magnifies rounding errors.
-        shared["learning_rate"] = 1e-3
         return [
             shared
             | {

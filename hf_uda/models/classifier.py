@@ -40,6 +40,9 @@ class AdaptationModel(nn.Module):
             # Training barely moves the directions that the source lacks, so noise would stay there.
             nn.init.zeros_(self.classifier.weight)
             nn.init.zeros_(self.classifier.bias)
+        if head == "mlp":
+            # BatchNorm cancels this bias, so its gradient is nothing but rounding noise.
+            self.neck[0].get_parameter("bias").requires_grad_(False)
         self.auxiliary: Any = nn.ModuleDict()
         self.register_buffer("centre", torch.zeros(base.width))
         self.register_buffer("spread", torch.ones(()))

@@ -112,6 +112,8 @@ class DomainAdaptationConfig(TrainingArguments):
     label_smoothing_factor: float | None = flag(None, "Label smoothing of the supervised loss.")
     optim: str | None = _choice("optim", None, "The optimiser.")
     lr_scheduler_type: str | None = flag(None, "A transformers schedule, in place of lr_decay.")
+    # Smaller, and Adam takes full steps on rounding noise where a gradient is exactly zero.
+    adam_epsilon: float = flag(1e-6, "AdamW's epsilon.")
     max_grad_norm: float = flag(0.0, "Clip gradients at this norm; 0 is off.")
     num_train_epochs: float | None = flag(None, "Passes over the larger domain, if no max_steps.")
     per_device_train_batch_size: int | None = flag(None, "Images per stream, step and process.")
