@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from transformers import EvalPrediction, PrinterCallback, Trainer, TrainerCallback
-from transformers.trainer import DEFAULT_PROGRESS_CALLBACK
+from transformers.trainer import DEFAULT_PROGRESS_CALLBACK, OPTIMIZER_NAME, SCHEDULER_NAME
 from transformers.trainer_utils import PredictionOutput
 
 from hf_uda import distributed, run_folder
@@ -370,6 +370,12 @@ class DomainAdaptationTrainer(Trainer):
             save_weights(self.model.state_dict(), Path(output_dir) / WEIGHTS_FILE)
             if self.selection:
                 self.selection.save(Path(output_dir))
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        # transformers 5.17 asks torch to load onto "cpu:0" when CPU processes resume, which fails.
+        states = {OPTIMIZER_NAME: self.optimizer, SCHEDULER_NAME: self.lr_scheduler}
+        for name, holder in states.items() if checkpoint else ():
+            holder.load_state_dict(torch.load(f"{checkpoint}/{name}", "cpu", weights_only=True))
 
     def _unneeded(self, *_: Any, **__: Any) -> None:
         """Stands in for those of Trainer's steps that hf-uda does without."""

@@ -18,13 +18,13 @@ def test_version_and_unknown_commands(cli):
     assert "adopt" in cli("adopt", code=2).err
 
 
-def test_light_commands_do_not_import_torch(source):
+def test_light_commands_do_not_import_the_model_libraries(source):
     script = f"""
 import sys
 from hf_uda.cli import main
 assert "numpy" not in sys.modules
 main(["inspect", "--source", {str(source)!r}, "--target", {str(source)!r}])
-assert "torch" not in sys.modules"""
+assert not {{"transformers", "timm"}} & set(sys.modules)"""
     assert "3 classes" in run_python("-c", script).stdout
 
 

@@ -124,7 +124,7 @@ def test_flags_that_cannot_work_are_refused_by_name(settings):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"optim": "adamw_torch"},
+        {"optim": "sgd"},
         {"lr_scheduler_type": "cosine"},
         {"warmup_steps": 4},
         {"max_grad_norm": 0.01},
