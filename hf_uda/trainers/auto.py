@@ -96,6 +96,7 @@ class AutoTrainer(DomainAdaptationTrainer):
         if self.args.mode != "frozen" or number < len(self.views) - 1:
             return super().view_inputs(inputs, number)
         step, target, args = inputs["step"], self.task.target, self.args
+        # Drawn again on the host: reading the batch's `target_rows` would wait for the device.
         rows = draw_rows(len(target), args.global_batch_size, self.data_seed, "target", step)
         choices = generator(self.data_seed, step, "neighbour").integers(
             self._partners.shape[1], size=len(rows)

@@ -13,6 +13,7 @@ from transformers.trainer_pt_utils import AcceleratorConfig
 from hf_uda.data.batches import steps_per_pass
 from hf_uda.errors import InputError, first_line
 from hf_uda.flags import field_names, flag
+from hf_uda.models.modeling_hf_uda import HEADS
 from hf_uda.runtime import default_device, has_native_bf16
 
 # Inherited flags that change the weights.
@@ -45,7 +46,7 @@ _FIXED = {
 }
 _CHOICES = {
     "mode": ("frozen", "finetune"),
-    "head": ("linear", "mlp", "cosine"),
+    "head": HEADS,
     "centre_on": ("source", "both"),
     "augmentation": ("photos", "digits"),
     "optim": ("sgd", "adamw_torch", "adamw_torch_fused"),
