@@ -34,6 +34,8 @@ gpu: $(READY)
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python recipes/skar_office31.py --data_dir "$(HF_UDA_TEST_DATA)/office31" \
 		--tasks amazon:webcam --output_dir runs/gpu --overwrite
+	$(BIN)/python recipes/comparison_office31.py --data_dir "$(HF_UDA_TEST_DATA)/office31" \
+		--tasks amazon:webcam --methods dann cdan mcc --output_dir runs/gpu-comparison --overwrite
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)

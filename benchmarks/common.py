@@ -17,6 +17,7 @@ import hf_uda
 from hf_uda.data.registry import DATASETS
 from hf_uda.data.task import AdaptationTask
 from hf_uda.models.backbone import DEFAULT_MODEL, Backbone, describe_backbone, load_backbone
+from hf_uda.outcome import Outcome, Stage
 from hf_uda.runtime import default_device, has_native_bf16
 
 gc.freeze()  # Trainer collects garbage at every start, which would rescan all that was imported.
@@ -97,6 +98,11 @@ def train(
         )
         trainer.train()
     return trainer
+
+
+def compared(trainer: Any, baseline: Any) -> dict[str, Any]:
+    """The results that `adapt` would write, with the guard applied."""
+    return Outcome(Stage(trainer), Stage(baseline)).results
 
 
 def accuracy(trainer: Any, metric: str = "accuracy") -> float:

@@ -157,7 +157,7 @@ def _seconds(work: Callable[[int], object], repeats: int) -> float:
 def cost(_: argparse.Namespace) -> None:
     """The vMF terms and the strong views, as shares of a ResNet-34 step with 126 classes."""
     device, base = default_device(), common.backbone("resnet34.tv_in1k")
-    model = AdaptationModel(base, 126, "cosine", frozen=False).to(device).train()
+    model = AdaptationModel(base, 126, frozen=False, head="cosine").to(device).train()
     model.bf16 = has_native_bf16(device)
     augmenter = ImageAugmenter(base.spec.preprocessing, False, True, 24, slice(None))
     stored = torch.randint(256, (24, 256, 256, 3), dtype=torch.uint8, device=device)

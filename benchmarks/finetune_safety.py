@@ -2,7 +2,6 @@
 
 from benchmarks import common
 from hf_uda.data.batches import generator
-from hf_uda.outcome import Outcome
 
 
 def main() -> None:
@@ -26,7 +25,7 @@ def main() -> None:
             baselines[task.source] = common.train("source_only", task, model, **settings)
         baseline = baselines[task.source]
         baseline.task = task
-        results = Outcome(common.train("auto", task, model, **settings), baseline, False).results
+        results = common.compared(common.train("auto", task, model, **settings), baseline)
         figures = (results["source_only_target_accuracy"], results["target_accuracy"])
         rows.append([name, *(f"{100 * value:.1f}" for value in figures), results["exported"]])
     common.print_table(["", "source only", "auto", "exported"], rows)

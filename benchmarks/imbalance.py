@@ -14,7 +14,6 @@ import numpy as np
 from benchmarks import common
 from hf_uda.data.batches import generator
 from hf_uda.data.task import AdaptationTask
-from hf_uda.outcome import Outcome
 
 DOMAINS = {"office31": ("amazon", "dslr", "webcam"), "pacs": ("photo", "art_painting", "cartoon")}
 KINDS = ("whole", "long tail", "third")
@@ -30,7 +29,7 @@ def variants(task: AdaptationTask, name: str, draws: int) -> Iterator[tuple[str,
 
 
 def scores(task: AdaptationTask, baseline: Any, with_skar: bool) -> dict[str, float]:
-    results = Outcome(common.train("auto", task), baseline, with_report=False).results
+    results = common.compared(common.train("auto", task), baseline)
     found = {
         "source only": 100 * results["source_only_target_accuracy"],
         "auto": 100 * results["target_accuracy"],

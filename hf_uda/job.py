@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,14 @@ from hf_uda.data.readers import Input
 from hf_uda.data.summary import format_summary
 from hf_uda.data.task import AdaptationTask
 from hf_uda.errors import InputError
-from hf_uda.flags import field_names, flag, sort_flags
+from hf_uda.flags import flag, sort_flags
 from hf_uda.hub.upload import Destination
 from hf_uda.models.backbone import DEFAULT_MODEL, Backbone, describe_backbone
-from hf_uda.outcome import Outcome
+from hf_uda.models.given import describe_classifier, given_classes
+from hf_uda.outcome import Outcome, Stage
 from hf_uda.tracking import Tracker
 from hf_uda.trainers.base import DomainAdaptationTrainer
-from hf_uda.trainers.config import DomainAdaptationConfig
-from hf_uda.trainers.registry import Method, get_method
+from hf_uda.trainers.registry import get_method, needs_source
 from hf_uda.trainers.resume import resume_request
 from hf_uda.trainers.setup import get_backbone
 
@@ -35,17 +36,23 @@ class JobOptions:
     """What a run does, beyond the settings of its method."""
 
     method: str = flag("auto", "How to adapt.")
-    model: str = flag(DEFAULT_MODEL, "The backbone: a timm name, a Hub id or a folder.")
+    model: str = flag(
+        DEFAULT_MODEL,
+        "The backbone, or without --source the classifier: a timm name, Hub id or folder.",
+    )
     shots: int | None = flag(None, "Draw this many labels per class from a labelled target.")
     no_baseline: bool = flag(False, "Do not train the baseline that the result is compared with.")
     no_report: bool = flag(False, "Do not write report.html.")
+    save_features: bool = flag(
+        False, "Write the scored images' features and logits to features.npz."
+    )
     public: bool = flag(False, "With push_to_hub: the same as --hub_private_repo false.")
 
 
 def adapt(
-    source: Input | Sequence[Input],
-    target: Input,
-    output_dir: str | os.PathLike[str],
+    source: Input | Sequence[Input] | None = None,
+    target: Input | None = None,
+    output_dir: str | os.PathLike[str] | None = None,
     *,
     target_labeled: Input | None = None,
     eval: Input | None = None,
@@ -55,7 +62,8 @@ def adapt(
     """Adapt a classifier from `source` to `target`, and write it with its evidence.
 
     Args:
-        source: Labelled images, in any form that `load_task` takes.
+        source: Labelled images, in any form that `load_task` takes. None adapts the trained
+            classifier that `model` names, with a method that needs no source.
         target: The images to adapt to.
         output_dir: Becomes the loadable model, with predictions, results and a report.
         target_labeled: A few labelled target images that training may use.
@@ -70,26 +78,34 @@ def adapt(
         InputError: Something cannot be used. This is found before training starts.
     """
     method = get_method(flags.get("method", JobOptions.method))
+    if target is None or output_dir is None:
+        raise InputError("adapt needs a target and an output_dir.")
+    if source is None and method.needs_source:
+        raise needs_source(method.name)
     own, data, settings = sort_flags(flags, JobOptions, DataOptions, method.trainer.config_class)
     job = Job(JobOptions(**own), settings, Path(output_dir))
     if method.target_labels == "needed" and target_labeled is None and job.options.shots is None:
         raise InputError(
             f"{method.name} needs labelled target images: give --target_labeled or --shots."
         )
+    if source is None and job.folder.resolve() == Path(job.options.model).expanduser().resolve():
+        raise InputError("--output_dir would replace the --model that is adapted. Choose another.")
     job.check()
-    spec = describe_backbone(str(job.options.model), job.config.image_size)
+    describe = describe_classifier if source is None else describe_backbone
+    spec = describe(str(job.options.model), job.config.image_size)
     task = load_task(
         source,
         target,
         target_labeled,
         job.options.shots,
         eval,
+        classes=given_classes(spec) if source is None else None,
         seed=job.config.seed,
         preprocessing=spec.preprocessing,
         **data,
     )
     say(format_summary(task.summary()))
-    return job.run(task, get_backbone(spec.name, job.config), callbacks)
+    return job.run(task, get_backbone(spec.name, job.config, source is None), callbacks)
 
 
 class Job:
@@ -141,7 +157,7 @@ class Job:
             tracker.attach(trainer)
         results = distributed.on_main_process(lambda: self._finished_results(trainer))
         if results is None:
-            results = self._train(trainer, backbone, task, keep_model)
+            results = self._train(trainer, keep_model)
         if destination := self.destination:
             say(f"Pushed to {distributed.on_main_process(lambda: destination.upload(self.folder))}")
         return results
@@ -158,22 +174,19 @@ class Job:
         say(f"{self.folder} is already finished.")
         return results
 
-    def _train(
-        self,
-        trainer: DomainAdaptationTrainer,
-        backbone: Backbone,
-        task: AdaptationTask,
-        keep_model: bool,
-    ) -> dict[str, Any]:
+    def _train(self, trainer: DomainAdaptationTrainer, keep_model: bool) -> dict[str, Any]:
         trainer.start(self.resume)
-        baseline = None
-        if self.method.adapts and not self.options.no_baseline:
-            method, config = self._baseline(trainer)
-            baseline = method.trainer(backbone, config, task)
-            baseline.train(bool(self.resume))
-            baseline.optimizer = baseline.lr_scheduler = None  # type: ignore[assignment]
+        options, before = self.options, None
+        stage = partial(
+            Stage,
+            with_report=keep_model and not options.no_report,
+            with_features=options.save_features,
+        )
+        if self.method.adapts and not options.no_baseline:
+            given = trainer.task.source is None
+            before = stage(trainer if given else trainer.baseline, untrained=given)
         trainer.train()
-        outcome = Outcome(trainer, baseline, with_report=keep_model and not self.options.no_report)
+        outcome = Outcome(stage(trainer), before)
 
         def publish() -> dict[str, Any]:
             with run_folder.publishing(self.folder) as scratch:
@@ -185,19 +198,3 @@ class Job:
             return json.loads((self.folder / run_folder.RESULTS_FILE).read_bytes())
 
         return distributed.on_main_process(publish)
-
-    def _baseline(self, trainer: DomainAdaptationTrainer) -> tuple[Method, DomainAdaptationConfig]:
-        """The same run without the unlabelled target."""
-        labelled = any(view.stream == "target_labeled" for view in trainer.views)
-        method = get_method("source_target" if labelled else "source_only")
-        shared = field_names(DomainAdaptationConfig)
-        decided = (trainer.args.settings().keys() & shared) - set(trainer.args.not_for_baseline)
-        settings = {name: value for name, value in self.settings.items() if name in shared}
-        settings |= {name: getattr(trainer.args, name) for name in decided}
-        settings |= {
-            "output_dir": str(self.folder / run_folder.BASELINE_FOLDER),
-            "push_to_hub": False,
-            "report_to": "none",
-            "overwrite": True,
-        }
-        return method, method.config(**settings)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 
 from hf_uda.console import warn
 from hf_uda.data.pixels import column
@@ -15,33 +15,47 @@ from hf_uda.evaluation.collapse import check_collapse
 from hf_uda.evaluation.predictions import Prediction, write_predictions
 from hf_uda.evaluation.scores import target_scores
 from hf_uda.evaluation.scoring import compare, top_class
+from hf_uda.evaluation.verdict import GIVEN_MODEL
 from hf_uda.hub.card import write_card
-from hf_uda.run_folder import RESULTS_FILE
+from hf_uda.run_folder import FEATURES_FILE, RESULTS_FILE
 from hf_uda.trainers.base import DomainAdaptationTrainer
 from hf_uda.trainers.results import describe_run
 
 
-class _Stage:
-    """One trained model's outputs and figures."""
+class Stage:
+    """One model's outputs and figures. `untrained` is a given classifier, before it is adapted."""
 
-    def __init__(self, trainer: DomainAdaptationTrainer, with_report: bool) -> None:
-        task, self.trainer = trainer.task, trainer
-        pooled, _, target = trainer.outputs("target")
+    def __init__(
+        self,
+        trainer: DomainAdaptationTrainer,
+        *,
+        with_report: bool = False,
+        with_features: bool = False,
+        untrained: bool = False,
+    ) -> None:
+        task, self.trainer, self.with_report = trainer.task, trainer, with_report
+        pooled, _, target = outputs = trainer.outputs("target")
         if not target.sum().isfinite():
             raise TrainingError(
                 "The outputs are not finite, so nothing was exported. Lower --learning_rate."
             )
-        scored = target if task.eval is None else trainer.outputs("eval").logits
-        sample = report.sample_rows(len(task.source))
-        source = trainer.outputs("source", sample).logits if with_report else torch.empty(0)
+        source = target[:0]
+        if with_report and task.source is not None:
+            source = trainer.outputs("source", report.sample_rows(len(task.source))).logits
+        guesses = top_class(target)
+        outputs = outputs if task.eval is None else trainer.outputs("eval")
+        scored = guesses if task.eval is None else top_class(outputs.logits)
+        self.outputs = outputs if with_features else None
         # Logits are large with many images and classes, so only what they decide is kept.
         self.view = report.ModelView(
-            source.numpy(),
+            source.numpy().copy(),
             target[report.sample_rows(len(target))].numpy(),
-            *top_class(target),
-            top_class(scored)[0],
+            *guesses,
+            scored[0],
         )
         self.results = describe_run(trainer, scored) | {"scores": target_scores(target, pooled)}
+        if untrained:
+            self.results["method"] = GIVEN_MODEL
 
     def figures(self) -> dict[str, Any]:
         return {name: self.results[name] for name in ("method", "metrics", "scores")}
@@ -50,21 +64,16 @@ class _Stage:
 class Outcome:
     """Every process builds it, as they share the inference; the main one then writes it."""
 
-    def __init__(
-        self,
-        trainer: DomainAdaptationTrainer,
-        baseline: DomainAdaptationTrainer | None,
-        with_report: bool,
-    ) -> None:
+    def __init__(self, adapted: Stage, before: Stage | None) -> None:
+        trainer, self.kept = adapted.trainer, adapted
         self.task = task = trainer.task
-        self.kept = adapted = _Stage(trainer, with_report)
-        before = None if baseline is None else _Stage(baseline, with_report)
         self.paths = column(task.target, "path")
         self.results: dict[str, Any] = adapted.results | {"collapse": None, "comparison": None}
+        self.results["saved_features"] = adapted.outputs is not None
         if before is not None:
             self._compare(adapted, before)
         self.evidence = None
-        if with_report:
+        if adapted.with_report:
             pixels, centre = (
                 trainer.feed.pixels(task.target),
                 trainer.model.base.spec.preprocessing.centre,
@@ -77,7 +86,7 @@ class Outcome:
                 lambda rows: pixels[rows][:, centre, centre],
             )
 
-    def _compare(self, adapted: _Stage, baseline: _Stage) -> None:
+    def _compare(self, adapted: Stage, baseline: Stage) -> None:
         results, labels = self.results, self.task.scored_labels
         results["baseline"] = baseline.figures()
         results["source_only_target_accuracy"] = baseline.results["target_accuracy"]
@@ -92,10 +101,12 @@ class Outcome:
             results["comparison"] = compare(after, before, labels)
         if not results["collapse"]["collapsed"]:
             return
-        guarded = adapted.trainer.method.guarded
+        with_source = self.task.source is not None
+        guarded = adapted.trainer.method.guarded and with_source
+        advice = "--method auto guards against this." if with_source else "Prefer the given model."
         warn(
             "adapting collapsed: it drained classes that the baseline was sure of. "
-            + ("The baseline is kept." if guarded else "--method auto guards against this.")
+            + ("The baseline is kept." if guarded else advice)
         )
         if guarded:
             self.kept = baseline
@@ -119,6 +130,14 @@ class Outcome:
                 for i in order
             )
             write_predictions(rows, folder / name)
+        if outputs := self.kept.outputs:
+            np.savez(
+                folder / FEATURES_FILE,
+                path=column(self.task.roles[self.task.scored_role], "path"),
+                label=self.task.scored_labels,
+                features=outputs.features.numpy(),
+                logits=outputs.logits.numpy(),
+            )
         if self.evidence:
             report.write_report(self.results, self.evidence, folder / "report.html")
         (folder / RESULTS_FILE).write_text(json.dumps(self.results, indent=2) + "\n")

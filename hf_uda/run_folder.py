@@ -13,7 +13,7 @@ from hf_uda.console import warn
 from hf_uda.errors import InputError, some
 from hf_uda.files import STAGING_PREFIX, staging
 
-RESULTS_FILE, CARD_FILE = "results.json", "README.md"
+RESULTS_FILE, CARD_FILE, FEATURES_FILE = "results.json", "README.md", "features.npz"
 # In the order in which they appear: the first marks the folder as ours, the last as finished.
 RUN_FILES = (
     "config.json",
@@ -22,6 +22,7 @@ RUN_FILES = (
     CARD_FILE,
     "predictions.csv",
     "predictions.parquet",
+    FEATURES_FILE,
     "report.html",
     RESULTS_FILE,
 )
@@ -86,8 +87,13 @@ def publishing(folder: Path) -> Iterator[Path]:
     with staging(folder) as scratch:
         yield scratch
         ours = _is_ours(folder)
+        wrote_features = ours and read_json(folder / RESULTS_FILE).get("saved_features")
         for old in (folder / name for name in reversed(RUN_FILES) if (folder / name).exists()):
-            if not ours:
+            # Most runs write no features, so a file of that name may well be the user's own.
+            foreign = old.name == FEATURES_FILE and not wrote_features
+            if foreign and not (scratch / old.name).exists():
+                continue
+            if foreign or not ours:
                 names = (old.with_name(f"{old.name}.old{number or ''}") for number in count())
                 aside = old.rename(next(name for name in names if not name.exists()))
                 warn(f"{old} was not hf-uda's. It is kept as {aside.name}.")

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
@@ -126,6 +127,22 @@ def test_auto_keeps_the_baseline_when_adapting_collapses(
 
 
 class TestOutputFolder:
+    def test_features_are_saved_on_request_and_a_users_own_are_left_alone(self, adapt, tmp_path):
+        file = tmp_path / "run/features.npz"
+        results = adapt(save_features=True)
+        with np.load(file) as saved:
+            assert (
+                np.mean(saved["logits"].argmax(1) == saved["label"]) == results["target_accuracy"]
+            )
+            assert saved["features"].shape == (len(saved["path"]), 32)
+        adapt(overwrite=True)
+        assert not file.exists()
+        file.write_text("mine")
+        adapt(overwrite=True)
+        assert file.read_text() == "mine"
+        adapt(overwrite=True, save_features=True)
+        assert file.with_name("features.npz.old").read_text() == "mine"
+
     def test_a_finished_run_is_refused_or_recognised(self, adapt, run, tmp_path):
         folder = Path(shutil.copytree(run, tmp_path / "run"))
         with pytest.raises(InputError, match=r"finished run.*--overwrite"):

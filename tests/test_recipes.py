@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from hf_uda import run_recipe
+from hf_uda import METHODS, run_recipe
 from hf_uda.data import splits
 from hf_uda.data.registry import DATASETS
+from hf_uda.evaluation.published import published_for
 from tests.support import ROOT, as_flags, encode, picture, read_csv, write, write_folders
 
 OFFICE_HOME = ("Art", "Clipart", "Product", "Real World")
@@ -285,6 +286,30 @@ def test_stand_ins_built_from_the_real_lists(recipe, real_data, tmp_path, datase
     assert len(found["classes"]) == classes and all(
         found["classes"][k] == path.split("/")[1] for path, k in paths.items()
     )
+
+
+def test_benchmark_names_its_columns_and_the_published_backbones(cli, quick, tmp_path):
+    for shift, domain in enumerate(("amazon", "webcam")):
+        write_folders(tmp_path / "data" / domain, 2, shift)
+    flags = as_flags(
+        dataset="Office-31",
+        data_dir=tmp_path / "data",
+        output_dir=tmp_path / "out",
+        tasks="amazon:webcam",
+        methods="dann",
+        **quick,
+    )
+    header, _, ours, *published = cli("benchmark", *flags).out.splitlines()[2:]
+    assert "label-free" in header and "oracle (target labels)" in header and "dann" in ours
+    assert all("(published)" in row and "ResNet-50" in row for row in published)
+    assert "DANN by TLlib; oracle epoch" in published[-1] and "91.4" in published[-1]
+
+
+def test_published_rows_have_one_figure_for_each_task():
+    for name, data in DATASETS.items():
+        for shots in (None, 1, 3):
+            for row in published_for(name, shots, METHODS):
+                assert len(row.figures) == (0 if row.average else len(data.tasks)), row
 
 
 def test_recipes_push_under_a_prefix_and_a_users_folder_is_a_data_set(cli, hub, quick, tmp_path):

@@ -7,7 +7,7 @@ from hf_uda.job import adapt
 
 
 def run(parser: Parser, arguments: Sequence[str]) -> None:
-    parser.add_inputs()
+    parser.add_inputs(needs_source=False)
     parser.add_argument("--output_dir", required=True, help="Becomes the loadable model.")
     add_training_flags(parser)
     flags = parser.flags(arguments)

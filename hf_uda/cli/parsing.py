@@ -57,10 +57,10 @@ class Parser(argparse.ArgumentParser):
                     f"--no_{name}", dest=name, action="store_false", help=argparse.SUPPRESS
                 )
 
-    def add_inputs(self) -> None:
+    def add_inputs(self, needs_source: bool = True) -> None:
         self.add_argument(
             "--source",
-            required=True,
+            required=needs_source,
             action="extend",
             nargs="+",
             help="Labelled images: a folder, list, archive, parquet file or Hub id. May "

@@ -21,12 +21,13 @@ from hf_uda.preprocessing import Preprocessing
 
 
 def load_task(
-    source: Input | Sequence[Input],
+    source: Input | Sequence[Input] | None,
     target: Input,
     target_labeled: Input | None = None,
     shots: int | None = None,
     eval: Input | None = None,
     *,
+    classes: Sequence[str] | None = None,
     seed: int = 42,
     preprocessing: Preprocessing | None = None,
     **options: Any,
@@ -39,6 +40,7 @@ def load_task(
         target_labeled: A few labelled target images that training may use.
         shots: Instead, draw this many labels per class from the target.
         eval: Labelled target images that are scored in place of the target.
+        classes: With `source=None`, the classes of the classifier that is to be adapted.
         seed: Seeds the draw of `shots`.
         preprocessing: If given, the check that images decode also fills the cache for it.
         **options: The fields of `DataOptions`, such as `source_domain` or `label_column`.
@@ -51,12 +53,14 @@ def load_task(
         raise InputError("Give --shots or --target_labeled, not both.")
     if shots is not None and shots < 1:
         raise InputError(f"--shots is {shots}; it must be 1 or more.")
+    if (source is None) == (classes is None):
+        raise InputError("Give either a source or, to adapt without one, the model's classes.")
 
     # Everything that needs no decoding is checked first, so that mistakes show at once.
-    sources = _read_sources(source, settings)
-    classes = source_classes(sources)
+    sources = [] if source is None else _read_sources(source, settings)
+    classes = source_classes(sources) if classes is None else list(classes)
     numbering = {k: v for listing in reversed(sources) for k, v in listing.numbering.items()}
-    listings = {"source": sources}
+    listings = {"source": sources} if sources else {}
     for role, data in {"target": target, "target_labeled": target_labeled, "eval": eval}.items():
         if data is not None:
             request = settings.request(
@@ -76,7 +80,8 @@ def load_task(
     for role, parts in listings.items():
         for listing in parts:
             screen(listing, role, decode_at)
-    classes = source_classes(sources)  # A class may have had no readable image.
+    if sources:
+        classes = source_classes(sources)  # A class may have had no readable image.
     built = {role: _dataset(parts, role, classes, numbering) for role, parts in listings.items()}
     task = AdaptationTask(
         classes=classes,

@@ -211,16 +211,14 @@ DATASETS: dict[str, BenchmarkData] = {
 }
 
 
+def registered_name(name: str) -> str | None:
+    plain = name.lower().replace("-", "").replace("_", "")
+    return next((key for key in DATASETS if key.replace("_", "") == plain), None)
+
+
 def get_dataset(name: str) -> BenchmarkData:
     """A registered data set, or a folder with one sub-folder per domain."""
-    if key := next(
-        (
-            key
-            for key in DATASETS
-            if key.replace("_", "") == name.lower().replace("-", "").replace("_", "")
-        ),
-        None,
-    ):
+    if key := registered_name(name):
         return DATASETS[key]
     folder = Path(name).expanduser()
     if not folder.is_dir():

@@ -23,15 +23,16 @@ class AdaptationTask:
     neither file names nor folders can steer training. All but `target` also have `label`.
 
     Attributes:
+        source: None where a trained classifier is adapted without one.
         hidden_labels: The target's labels, -1 where there is none. For scoring only.
         origins: For each role, where its images came from.
         options: The `DataOptions` that were set.
     """
 
     classes: list[str]
-    source: Dataset
     target: Dataset
     hidden_labels: np.ndarray
+    source: Dataset = None
     target_labeled: Dataset | None = None
     eval: Dataset | None = None
     shots: int | None = None

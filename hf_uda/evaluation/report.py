@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from hf_uda.evaluation import plots
+from hf_uda.evaluation.scoring import confusion_counts
 from hf_uda.evaluation.verdict import baseline_name, verdict
 
 MAP_POINTS = 500
@@ -127,8 +128,7 @@ def _confusions(classes: Sequence[str], predicted: np.ndarray, labels: np.ndarra
     known = labels >= 0
     if not known.any():
         return {"confusion": None, "mistakes": []}
-    counts = np.zeros((len(classes), len(classes)), dtype=np.int32)
-    np.add.at(counts, (labels[known], predicted[known]), 1)
+    counts = confusion_counts(predicted[known], labels[known], len(classes))
     wrong = [
         (counts[true, guess], true, guess) for true, guess in np.argwhere(counts) if true != guess
     ]

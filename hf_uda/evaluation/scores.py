@@ -61,8 +61,12 @@ def neighbour_agreement(logits: Any, features: Any, neighbours: int = 5) -> floa
 
     Agreement by chance is discounted, as in Cohen's kappa, so one class for all scores 0.
     """
+    return agreement_of_pairs(logits, neighbour_pairs(features, neighbours))
+
+
+def agreement_of_pairs(logits: Any, pairs: tuple[Tensor, Tensor]) -> float:
     predicted = torch.as_tensor(logits).argmax(dim=1)
-    observed = neighbour_disagreement(predicted, neighbour_pairs(features, neighbours))
+    observed = neighbour_disagreement(predicted, pairs)
     by_chance = 1 - (predicted.bincount().double() / len(predicted)).square().sum().item()
     return 1 - observed / by_chance if by_chance > 0 else 0.0
 

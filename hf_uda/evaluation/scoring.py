@@ -62,8 +62,21 @@ def score_predictions(
     }
 
 
-def score(logits: Any, labels: np.ndarray, classes: Sequence[str]) -> dict[str, Any] | None:
-    return score_predictions(*top_class(logits), labels, classes)
+def one_metric(name: str, logits: Any, labels: np.ndarray) -> float | None:
+    """`accuracy` or `mean_class_accuracy` alone, over the rows whose label is not -1."""
+    known = labels >= 0
+    if not known.any():
+        return None
+    metric = {"accuracy": Accuracy, "mean_class_accuracy": MeanClassAccuracy}[name]
+    predicted = np.asarray(logits).argmax(axis=1)
+    return _compute(metric, predictions=predicted[known], references=labels[known])[name]
+
+
+def confusion_counts(predicted: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    """Rows are true classes."""
+    counts = np.zeros((classes, classes), dtype=np.int32)
+    np.add.at(counts, (labels, predicted), 1)
+    return counts
 
 
 def compare(adapted: np.ndarray, baseline: np.ndarray, labels: np.ndarray) -> dict[str, Any]:

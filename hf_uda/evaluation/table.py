@@ -2,13 +2,14 @@
 
 import csv
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
 
 from hf_uda.evaluation.predictions import as_cell
+from hf_uda.evaluation.published import Published
 from hf_uda.markdown import as_text
 
 # Other ways of choosing a checkpoint. None of them is the headline, and each says what it uses.
@@ -17,21 +18,12 @@ SELECTIONS = {
     "validation": "Avg, best validation",
     "oracle": "Avg, oracle (target labels)",
 }
-
-
-@dataclass(frozen=True)
-class Published:
-    """A paper's row, in percent: `figures` follows the data set's tasks in their order."""
-
-    name: str
-    backbone: str
-    figures: Sequence[float]
-    by_class: Mapping[str, float] = field(default_factory=dict)
+COLUMNS = ("task", "method", "seed", "model", "mode", "value", *SELECTIONS, "variant")
 
 
 @dataclass
 class Table:
-    """Each run has `task`, `method`, `seed`, `model`, `mode`, `value` and the `SELECTIONS`."""
+    """Each run has the `COLUMNS`. A row of the table is a variant: by default, a method."""
 
     title: str
     metric: str
@@ -51,16 +43,19 @@ class Table:
                 *(SELECTIONS[name] for name in extra),
             ]
         ]
-        for method, runs in self._by("method", self.runs).items():
+        for method, runs in group_by("variant", self.runs).items():
             backbones = ", ".join(dict.fromkeys(f"{run['model']}, {run['mode']}" for run in runs))
             cells = [_cell([run for run in runs if run["task"] == task], "value") for task in tasks]
             rows.append(
                 [method, backbones, *cells, *(_cell(runs, key) for key in ("value", *extra))]
             )
         for paper in self.published:
-            figures = dict(zip(self.published_tasks, paper.figures, strict=True))
+            figures = dict(zip(self.published_tasks, paper.figures, strict=False))
             values = [figures.get(task) for task in tasks]
-            average = None if None in values else mean(values)  # type: ignore[type-var]
+            printed = paper.average if set(tasks) == set(self.published_tasks) else None
+            average = printed if None in values else mean(values)  # type: ignore[type-var]
+            if average is None and not any(values):
+                continue
             rows.append(
                 [
                     f"{paper.name} (published)",
@@ -85,7 +80,7 @@ class Table:
             return ""
         classes = list(papers[0].by_class)
         rows = [["Method", "Backbone", *classes]]
-        for method, runs in self._by("method", self.runs).items():
+        for method, runs in group_by("variant", self.runs).items():
             recalls = [run["per_class_recall"] | {"seed": run["seed"]} for run in runs]
             rows.append([method, runs[0]["model"], *(_cell(recalls, name) for name in classes)])
         rows += [
@@ -94,34 +89,37 @@ class Table:
         ]
         return _layout(rows)
 
-    @staticmethod
-    def _by(key: str, runs: list[dict[str, Any]]) -> dict[Any, list[dict[str, Any]]]:
-        return {
-            value: [run for run in runs if run[key] == value]
-            for value in dict.fromkeys(run[key] for run in runs)
-        }
-
     def write(self, folder: Path) -> None:
         (folder / "table.md").write_text(self.markdown() + "\n", encoding="utf-8")
         (folder / "table.json").write_text(
             json.dumps({"metric": self.metric, "runs": self.runs}, indent=2)
         )
-        columns = ["task", "method", "seed", "model", "mode", "value", *SELECTIONS]
         with (folder / "table.csv").open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
-            writer.writerow([self.metric if name == "value" else name for name in columns])
+            writer.writerow([self.metric if name == "value" else name for name in COLUMNS])
             writer.writerows(
-                [as_cell(v) if isinstance(v := run[name], str) else v for name in columns]
+                [as_cell(v) if isinstance(v := run[name], str) else v for name in COLUMNS]
                 for run in self.runs
             )
 
 
+def group_by(key: str, runs: Sequence[dict[str, Any]]) -> dict[Any, list[dict[str, Any]]]:
+    groups: dict[Any, list[dict[str, Any]]] = {}
+    for run in runs:
+        groups.setdefault(run[key], []).append(run)
+    return groups
+
+
+def by_seed(runs: Sequence[dict[str, Any]], key: str = "value") -> list[float]:
+    """Each seed's mean over the tasks, in percent."""
+    return [100 * mean(run[key] for run in group) for group in group_by("seed", runs).values()]
+
+
 def _cell(runs: list[dict[str, Any]], key: str) -> str:
-    """The mean over tasks for each seed, then the mean and deviation of those."""
     if any(run.get(key) is None for run in runs):
         return "-"
-    by_seed = [100 * mean(run[key] for run in group) for group in Table._by("seed", runs).values()]
-    return _number(mean(by_seed)) + (f" ± {stdev(by_seed):.1f}" if len(by_seed) > 1 else "")
+    means = by_seed(runs, key)
+    return _number(mean(means)) + (f" ± {stdev(means):.1f}" if len(means) > 1 else "")
 
 
 def _number(value: float | None) -> str:

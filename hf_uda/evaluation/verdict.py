@@ -2,6 +2,9 @@
 
 from typing import Any, Literal, NamedTuple
 
+# In place of a method's name, for a classifier as it was before being adapted without a source.
+GIVEN_MODEL = "given_model"
+
 
 class Verdict(NamedTuple):
     tone: Literal["good", "bad", "unknown"]
@@ -10,8 +13,8 @@ class Verdict(NamedTuple):
 
 
 def baseline_name(results: dict[str, Any]) -> str:
-    method = (results["baseline"] or {}).get("method")
-    return "source + labelled target" if method == "source_target" else "source only"
+    names = {"source_target": "source + labelled target", GIVEN_MODEL: "the given model"}
+    return names.get((results["baseline"] or {}).get("method", ""), "source only")
 
 
 def verdict(results: dict[str, Any]) -> Verdict:

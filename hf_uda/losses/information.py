@@ -51,6 +51,23 @@ def agreement_loss(logits: Tensor, other: Tensor) -> Tensor:
     return _expectation(log_p, log_p - log_probabilities(other))
 
 
+def certainty_weights(logits: Tensor) -> Tensor:
+    """`1 + exp(-H(p))` for each row, scaled to mean 1, without gradient. For MCC and CDAN."""
+    log_p = log_probabilities(logits.detach())
+    weights = 1 + torch.linalg.vecdot(log_p.exp(), log_p).exp()
+    return weights / weights.mean()
+
+
+def confusion_loss(logits: Tensor, temperature: float = 2.5) -> Tensor:
+    """MCC: the mean share of a class's probability that its images also give to other classes."""
+    scaled = logits / temperature
+    log_q = log_probabilities(scaled)
+    # Rows of q^T diag(w) q, once normalised, are means of q under these weights. No class-by-class
+    # matrix is formed, and a class that underflows everywhere still has weights.
+    members = (log_q + certainty_weights(scaled).log()[:, None]).softmax(dim=0)
+    return 1 - (members * log_q.exp()).sum(dim=0).mean()
+
+
 def bounded_log_prior(shares: Tensor, down: float, up: float) -> Tensor:
     """A prior for `balance_loss` that is uniform near balance and follows `shares` beyond it.
 

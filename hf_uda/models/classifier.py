@@ -1,14 +1,15 @@
 """The model that is trained: backbone, neck, classifier."""
 
-import copy
 from typing import Any, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hf_uda import distributed
 from hf_uda.models.backbone import Backbone
-from hf_uda.models.modeling_hf_uda import create_head
+from hf_uda.models.heads import Head, freeze_cancelled_biases
+from hf_uda.models.modeling_hf_uda import HIDDEN_SIZE, create_head
 
 
 class Outputs(NamedTuple):
@@ -24,6 +25,7 @@ class AdaptationModel(nn.Module):
 
     Attributes:
         base: The backbone and its description, in either mode.
+        linear_neck: If there is one, a square layer before the neck that starts as the identity.
         auxiliary: A method's own modules. They are checkpointed but not exported.
     """
 
@@ -31,18 +33,25 @@ class AdaptationModel(nn.Module):
     spread: Tensor
     config = None  # Trainer and its loggers look for a transformers config.
 
-    def __init__(self, base: Backbone, classes: int, head: str, frozen: bool) -> None:
+    def __init__(
+        self,
+        base: Backbone,
+        classes: int,
+        frozen: bool,
+        head: str,
+        hidden_size: int = HIDDEN_SIZE,
+        linear_neck: bool = False,
+    ) -> None:
         super().__init__()
-        self.base, self.head, self.bf16 = base, head, False
+        self.base, self.head, self.hidden_size, self.bf16 = base, head, hidden_size, False
         self.backbone = None if frozen else base.module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.neck, self.classifier = create_head(head, base.width, classes)
+        self.neck, self.classifier = self._new_head(classes)
         if frozen and head == "linear":
             # Training barely moves the directions that the source lacks, so noise would stay there.
             nn.init.zeros_(self.classifier.weight)
             nn.init.zeros_(self.classifier.bias)
-        if head == "mlp":
-            # BatchNorm cancels this bias, so its gradient is nothing but rounding noise.
-            self.neck[0].get_parameter("bias").requires_grad_(False)
+        self.linear_neck = nn.Linear(base.width, base.width) if linear_neck else None
+        self._reset_linear_neck()
         self.auxiliary: Any = nn.ModuleDict()
         self.register_buffer("centre", torch.zeros(base.width))
         self.register_buffer("spread", torch.ones(()))
@@ -57,18 +66,51 @@ class AdaptationModel(nn.Module):
         return self.classify(distributed.gather_views(pooled.float(), views))
 
     def classify(self, pooled: Tensor) -> Outputs:
-        features = self.neck(pooled)
+        features = self.neck(pooled if self.linear_neck is None else self.linear_neck(pooled))
         return Outputs(pooled, features, self.classifier(features))
 
+    @property
+    def feature_width(self) -> int:
+        return self.hidden_size if len(self.neck) else self.base.width
+
+    def new_classifier(self) -> nn.Module:
+        """Another of the same shape, with weights of its own."""
+        return self._new_head(self.classifier.out_features)[1]
+
     @torch.no_grad()
-    def exported_head(self) -> tuple[nn.Sequential, nn.Linear]:
-        """Copies of the neck and classifier that read the backbone's output directly."""
-        neck, classifier = copy.deepcopy((self.neck, self.classifier))
-        first: Any = neck[0] if len(neck) else classifier
-        weight = first.weight.cpu().double() / self.spread.cpu()
-        first.bias.copy_(first.bias.cpu() - weight @ self.centre.cpu().double())
-        first.weight.copy_(weight)
-        return neck.eval(), classifier.eval()
+    def classify_on_cpu(self, pooled: Tensor) -> Outputs:
+        """`classify` in evaluation mode, wherever the model itself is."""
+        head, layer = self._head().copy(), self.linear_neck
+        inputs = pooled if layer is None else F.linear(pooled, layer.weight.cpu(), layer.bias.cpu())
+        features = head.neck(inputs)
+        return Outputs(pooled, features, head.classifier(features))
+
+    def trained_head(self) -> Head:
+        """A copy of the head that reads the backbone's output directly."""
+        head, layer, spread = self._head(), self.linear_neck, self.spread.cpu().double()
+        if layer is not None:
+            head = head.after(layer.weight, layer.bias)
+        return head.after(1 / spread, -self.centre.cpu() / spread)
+
+    def start_from(self, trained: Head) -> None:
+        """Compute what a `trained_head` does, whatever this model's own standardisation."""
+        head = trained.after(self.spread, self.centre)
+        self.neck.load_state_dict(head.neck.state_dict())
+        self.classifier.load_state_dict(head.classifier.state_dict())
+        self._reset_linear_neck()
+
+    def _head(self) -> Head:
+        return Head(self.head, self.neck, self.classifier, self.hidden_size)
+
+    def _new_head(self, classes: int) -> tuple[nn.Sequential, nn.Linear]:
+        parts = create_head(self.head, self.base.width, classes, self.hidden_size)
+        freeze_cancelled_biases(nn.ModuleList(parts))
+        return parts
+
+    def _reset_linear_neck(self) -> None:
+        if self.linear_neck is not None:
+            nn.init.eye_(self.linear_neck.weight)
+            nn.init.zeros_(self.linear_neck.bias)
 
     def gradient_checkpointing_enable(self, **_: Any) -> None:
         self.base.module.set_grad_checkpointing(True)  # type: ignore[operator]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.modeling_outputs import ImageClassifierOutput
 
-HEADS = ("linear", "mlp", "cosine")
+HEADS = ("linear", "mlp", "cosine", "dropout", "mdd", "mcd", "shot")
 HIDDEN_SIZE = 512
 # Input side of each network for digits.
 DIGIT_NETWORKS = {"digits_small": 28, "digits_large": 32}
@@ -79,14 +79,38 @@ class CosineClassifier(nn.Linear):
         return super().forward(self.rescale(features))
 
 
-def create_head(head: str, width: int, classes: int) -> tuple[nn.Sequential, nn.Linear]:
-    """The neck and the classifier. Whichever comes first starts with a linear layer."""
+class DeepClassifier(nn.Linear):
+    """A linear layer with hidden layers of its own before it."""
+
+    def __init__(self, hidden: list[nn.Module], in_features: int, classes: int) -> None:
+        super().__init__(in_features, classes)
+        self.hidden = nn.Sequential(*hidden)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(self.hidden(features))
+
+
+def create_head(
+    head: str, width: int, classes: int, size: int = HIDDEN_SIZE
+) -> tuple[nn.Sequential, nn.Linear]:
+    """The neck and the classifier, whose hidden layers have `size` units."""
     if head == "linear":
         return nn.Sequential(), nn.Linear(width, classes)
-    projection = nn.Linear(width, HIDDEN_SIZE)
-    if head == "mlp":
-        return nn.Sequential(*_hidden(projection)), nn.Linear(HIDDEN_SIZE, classes)
-    return nn.Sequential(projection), CosineClassifier(HIDDEN_SIZE, classes)
+    first = nn.Linear(width, size)
+    if head == "cosine":
+        return nn.Sequential(first), CosineClassifier(size, classes)
+    if head == "mdd":
+        hidden = [nn.Linear(size, size), nn.ReLU(), nn.Dropout()]
+        return nn.Sequential(*_hidden(first), nn.Dropout()), DeepClassifier(hidden, size, classes)
+    if head == "mcd":
+        hidden = [nn.Dropout(), *_hidden(first), nn.Dropout(), *_hidden(nn.Linear(size, size))]
+        return nn.Sequential(), DeepClassifier(hidden, size, classes)
+    necks = {
+        "mlp": _hidden(first),
+        "dropout": [first, nn.ReLU(), nn.Dropout()],
+        "shot": [first, nn.BatchNorm1d(size)],
+    }
+    return nn.Sequential(*necks[head]), nn.Linear(size, classes)
 
 
 class HfUdaConfig(PreTrainedConfig):
@@ -98,12 +122,14 @@ class HfUdaConfig(PreTrainedConfig):
         model_args: dict[str, Any] | None = None,
         head: str = "linear",
         num_features: int = 100,
+        hidden_size: int = HIDDEN_SIZE,
         **kwargs: Any,
     ) -> None:
         self.architecture = architecture
         self.model_args = model_args or {}
         self.head = head
         self.num_features = num_features
+        self.hidden_size = hidden_size
         super().__init__(**kwargs)
 
 
@@ -115,7 +141,7 @@ class HfUdaForImageClassification(PreTrainedModel):
         super().__init__(config)
         self.backbone = create_backbone(config.architecture, config.model_args)
         self.neck, self.classifier = create_head(
-            config.head, config.num_features, config.num_labels
+            config.head, config.num_features, config.num_labels, config.hidden_size
         )
         self.post_init()
 

@@ -1,5 +1,31 @@
 """One file per method or family. Importing this package registers them all."""
 
-from hf_uda.trainers import auto, cssda, skar, source_only
+from hf_uda.trainers import (
+    auto,
+    cdan,
+    coral,
+    cssda,
+    dan,
+    dann,
+    mcc,
+    mcd,
+    mdd,
+    shot,
+    skar,
+    source_only,
+)
 
-__all__ = ["auto", "cssda", "skar", "source_only"]
+__all__ = [
+    "auto",
+    "cdan",
+    "coral",
+    "cssda",
+    "dan",
+    "dann",
+    "mcc",
+    "mcd",
+    "mdd",
+    "shot",
+    "skar",
+    "source_only",
+]

@@ -73,13 +73,14 @@ class AutoTrainer(DomainAdaptationTrainer):
     config_class = AutoConfig
 
     def get_views(self) -> list[View]:
-        labelled = [] if self.task.target_labeled is None else [View("target_labeled")]
+        labelled = self.labelled_target_views()
         return [View("source"), *labelled, View("target"), View("target", "jitter")]
 
     def create_auxiliary(self) -> dict[str, nn.Module]:
-        args, (classes, width) = self.args, self.model.classifier.weight.shape
+        args, classes, width = self.args, len(self.task.classes), self.model.feature_width
         enough = len(self.task.target) >= MIN_IMAGES_PER_CLASS * classes
-        if args.mode == "frozen" and args.head == "linear" and args.adaptation_weight and enough:
+        one_layer = args.head == "linear" and not args.linear_neck
+        if args.mode == "frozen" and one_layer and args.adaptation_weight and enough:
             return {"shares": RunningShares(3, classes), "rivals": RivalHeads(classes, width)}
         return {"shares": RunningShares(1, classes)}
 

@@ -1,6 +1,5 @@
 """The trainer that every method extends."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from operator import itemgetter
@@ -10,40 +9,36 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
-from transformers import EvalPrediction, PrinterCallback, Trainer, TrainerCallback
-from transformers.trainer import DEFAULT_PROGRESS_CALLBACK, OPTIMIZER_NAME, SCHEDULER_NAME
-from transformers.trainer_utils import PredictionOutput
+from transformers import EvalPrediction, PrinterCallback, TrainerCallback
+from transformers.trainer import DEFAULT_PROGRESS_CALLBACK
 
-from hf_uda import distributed, run_folder
+from hf_uda import distributed
 from hf_uda.data.augment import check_kind
 from hf_uda.data.batches import Batch, Batches, View
-from hf_uda.data.loading import load_images
 from hf_uda.data.task import AdaptationTask
-from hf_uda.errors import InputError, TrainingError, TrainingInterrupted
+from hf_uda.errors import InputError, TrainingInterrupted
 from hf_uda.evaluation.scoring import compute_metrics as default_metrics
-from hf_uda.files import content_digest
-from hf_uda.hub.card import write_card
 from hf_uda.hub.upload import Destination
 from hf_uda.losses.information import cross_entropy
 from hf_uda.models.backbone import DEFAULT_MODEL
-from hf_uda.models.checkpoints import WEIGHTS_FILE
 from hf_uda.models.classifier import AdaptationModel, Outputs
-from hf_uda.models.export import export, save_weights
 from hf_uda.runtime import keep_freed_memory, out_of_memory_advice, seed_torch
 from hf_uda.trainers import optimisation, setup
+from hf_uda.trainers.baseline import baseline_of
 from hf_uda.trainers.callbacks import ProgressBar, StopOnSignal, Stopwatch
+from hf_uda.trainers.checkpointing import Checkpointing
 from hf_uda.trainers.config import DomainAdaptationConfig
 from hf_uda.trainers.feeds import EmbeddingFeed, Feed, ImageFeed
 from hf_uda.trainers.loss_log import LossLog
-from hf_uda.trainers.registry import method_of
-from hf_uda.trainers.results import describe_run
-from hf_uda.trainers.resume import find_checkpoint, resume_request
+from hf_uda.trainers.publishing import Publishing
+from hf_uda.trainers.registry import method_of, needs_source
+from hf_uda.trainers.resume import resume_request
 from hf_uda.trainers.selection import Selection, hold_out_source
 
 LossOutput = Tensor | tuple[Tensor, list[Outputs]]
 
 
-class DomainAdaptationTrainer(Trainer):
+class DomainAdaptationTrainer(Checkpointing, Publishing):
     """Trains on the source alone. A method overrides `compute_loss`, and `get_views` with it.
 
     Args:
@@ -81,9 +76,18 @@ class DomainAdaptationTrainer(Trainer):
         if self.destination:
             distributed.on_main_process(self.destination.check)
 
-        backbone = setup.get_backbone(model, args)
-        given, args = args, setup.resolve(args, backbone, task)
-        self.args = args
+        self.given_args = self.args = args
+        self.method, source_free = method_of(self), task.source is None
+        if source_free and self.method.needs_source:
+            raise needs_source(self.method.name)
+        backbone = setup.get_backbone(model, args, source_free)
+        self._given_head = setup.get_head(model, backbone, task) if source_free else None
+        if source_free and isinstance(model, AdaptationModel):
+            model = backbone
+        args = self.args = setup.resolve(
+            args, backbone, task, self.method.needs_source, self._given_head
+        )
+        self._whole_task = task
         self.selection = None
         if args.select_by == "source_accuracy":
             task, images, labels = hold_out_source(task, args.seed)
@@ -95,15 +99,15 @@ class DomainAdaptationTrainer(Trainer):
         self.model = setup.build_model(model, backbone, args, len(task.classes))
         if not self.model.auxiliary:
             self.model.auxiliary.update(self.create_auxiliary())
-        self._check_optimizer(optimizers[0])
+        self._check_trainable(optimizers[0])
 
         self._losses, self._signals, self.stopwatch = LossLog(), StopOnSignal(), Stopwatch()
-        self._start_digest = backbone.digest()
+        self._start_digest = backbone.digest() + (
+            self._given_head.digest() if self._given_head else ""
+        )
         self._claimed: set[Path] = set()
-        self._started = False
         self.notes: dict[str, Any] = {}
-        self.method = method_of(self)
-        self.given_flags = given.changed_settings(self.method.preset)
+        self.given_flags = self.given_args.changed_settings(self.method.preset)
         own = [self.stopwatch, ProgressBar(f"Training {self.method.name}"), self.selection]
         super().__init__(
             model=self.model,
@@ -148,6 +152,10 @@ class DomainAdaptationTrainer(Trainer):
         return (loss, outputs) if return_outputs else loss
 
     # What a method calls.
+
+    def labelled_target_views(self) -> list[View]:
+        """One view of the labelled target, if the task has one."""
+        return [] if self.task.target_labeled is None else [View("target_labeled")]
 
     def forward_views(self, model: nn.Module, inputs: Batch) -> list[Outputs]:
         """Augment, and run all views as one batch. Each result covers the global batch."""
@@ -207,21 +215,21 @@ class DomainAdaptationTrainer(Trainer):
 
     @cached_property
     def feed(self) -> Feed:
-        feed = EmbeddingFeed if self.args.mode == "frozen" else ImageFeed
-        return feed(self.model, self.task, self.args)
+        kind = EmbeddingFeed if self.args.mode == "frozen" else ImageFeed
+        feed = kind(self.model, self.task, self.args)
+        if self._given_head:  # Only now is the standardisation known.
+            self.model.start_from(self._given_head)
+        return feed
+
+    @cached_property
+    def baseline(self) -> "DomainAdaptationTrainer":
+        """The same run without the unlabelled target; trained when first read, after `start`."""
+        baseline = baseline_of(self, self._whole_task)
+        baseline.train(self._resuming)
+        baseline.optimizer = baseline.lr_scheduler = None  # type: ignore[assignment]
+        return baseline
 
     # Training.
-
-    def start(self, resume: Path | bool) -> None:
-        """Claim the output folder and settle where training starts; else `train` does so."""
-        folder = Path(self.args.output_dir)
-        self.claim(folder, resume=bool(resume))
-        self._checkpoint = find_checkpoint(folder, resume, self.identity())
-        if self.args.should_save:
-            run_folder.prune_checkpoints(folder, keep=None if resume else 0)
-        if self._checkpoint and self.selection:
-            self.selection.load(self._checkpoint)
-        self._started = True
 
     def train(self, resume_from_checkpoint: str | bool | None = None, **kwargs: Any) -> Any:
         """Train. `resume_from_checkpoint=True` takes the newest complete checkpoint, if any."""
@@ -235,6 +243,10 @@ class DomainAdaptationTrainer(Trainer):
             torch.backends.cudnn.benchmark = True  # Every step has the same shapes.
         with out_of_memory_advice():
             self.get_train_dataloader()  # Fills the caches while a signal still stops at once.
+            if args.source_first and not checkpoint:
+                trained = self.baseline.model
+                self.model.base.module.load_state_dict(trained.base.module.state_dict())
+                self.model.start_from(trained.trained_head())
             with self._signals.listening(), keep_freed_memory(args.device):
                 result = super().train(checkpoint and str(checkpoint), **kwargs)
         if self._signals.stopped:
@@ -246,15 +258,6 @@ class DomainAdaptationTrainer(Trainer):
             self.selection.restore_best()
         self.finish()
         return result
-
-    def claim(self, folder: Path, resume: bool = False) -> None:
-        """Make sure, once, that writing to `folder` replaces nobody else's run."""
-        if folder not in self._claimed:
-            overwrite = self.args.overwrite
-            distributed.on_main_process(
-                lambda: run_folder.check_usable(folder, overwrite, resume, strict=False)
-            )
-            self._claimed.add(folder)
 
     def identity(self) -> dict[str, Any]:
         """Equal for two runs exactly if one may continue the other."""
@@ -327,6 +330,10 @@ class DomainAdaptationTrainer(Trainer):
 
     def _checked_views(self) -> list[View]:
         views = self.get_views()
+        if not (self.method.needs_source or self.args.source_first or self._given_head):
+            raise InputError(
+                f"{self.method.name} adapts a trained model, so it needs --source_first."
+            )
         for stream, kind in views:
             check_kind(kind)
             if stream not in self.task.roles:
@@ -335,7 +342,9 @@ class DomainAdaptationTrainer(Trainer):
                 )
         return views
 
-    def _check_optimizer(self, optimizer: torch.optim.Optimizer | None) -> None:
+    def _check_trainable(self, optimizer: torch.optim.Optimizer | None) -> None:
+        if not any(p.requires_grad for p in self.model.parameters()):
+            raise InputError(f"{self.method.name} has nothing to train here. Add --linear_neck.")
         if optimizer is None:
             return
         held = {id(p) for group in optimizer.param_groups for p in group["params"]}
@@ -344,131 +353,3 @@ class DomainAdaptationTrainer(Trainer):
                 "The optimiser lacks the head's parameters. Build it on `trainer.model` of a "
                 "trainer with the same settings, and pass that model here."
             )
-
-    # Checkpoints.
-
-    def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:
-        self._losses.check()
-        args = self.args
-        checkpoint = Path(args.output_dir) / f"checkpoint-{self.state.global_step}"
-        if args.should_save:
-            run_folder.begin_checkpoint(checkpoint, self.identity())
-        # Trainer would delete older checkpoints before this one is known to be whole.
-        limit, args.save_total_limit = args.save_total_limit, None
-        try:
-            super()._save_checkpoint(model, trial)
-        finally:
-            args.save_total_limit = limit
-        if args.should_save:
-            run_folder.finish_checkpoint(checkpoint)
-            run_folder.prune_checkpoints(checkpoint.parent, keep=limit or None)
-        distributed.barrier()
-
-    def _save(self, output_dir: str, state_dict: Any = None) -> None:
-        # Trainer would also pickle the arguments, and with them any token.
-        if self.args.should_save:
-            save_weights(self.model.state_dict(), Path(output_dir) / WEIGHTS_FILE)
-            if self.selection:
-                self.selection.save(Path(output_dir))
-
-    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
-        # transformers 5.17 asks torch to load onto "cpu:0" when CPU processes resume, which fails.
-        states = {OPTIMIZER_NAME: self.optimizer, SCHEDULER_NAME: self.lr_scheduler}
-        for name, holder in states.items() if checkpoint else ():
-            holder.load_state_dict(torch.load(f"{checkpoint}/{name}", "cpu", weights_only=True))
-
-    def _unneeded(self, *_: Any, **__: Any) -> None:
-        """Stands in for those of Trainer's steps that hf-uda does without."""
-
-    # Randomness follows from (seed, step); and only `push_to_hub` ever touches the Hub.
-    _save_rng_state = _load_rng_state = init_hf_repo = _push_from_checkpoint = _unneeded
-
-    # Using the trained model.
-
-    def predict(
-        self, test_dataset: Any = None, *_: Any, metric_key_prefix: str = "test", **__: Any
-    ) -> Any:
-        """Logits, labels (-1 where unknown) and metrics; by default for what the task scores.
-
-        `test_dataset` may be any input of `load_task`. Rows come in digest order.
-        """
-        task = self.task
-        if test_dataset is None or test_dataset is self.eval_dataset:
-            images, labels = self.eval_dataset, task.scored_labels
-        elif test_dataset is task.target:
-            images, labels = task.target, task.hidden_labels
-        else:
-            images, labels = load_images(test_dataset, task.classes)
-        logits = self.feed.outputs(images).logits.numpy()
-        known = labels >= 0
-        metrics = (
-            self.compute_metrics(EvalPrediction(logits[known], labels[known]))
-            if known.any()
-            else {}
-        )
-        return PredictionOutput(
-            logits, labels, {f"{metric_key_prefix}_{k}": v for k, v in metrics.items()}
-        )
-
-    def evaluate(
-        self, eval_dataset: Any = None, *_: Any, metric_key_prefix: str = "eval", **__: Any
-    ) -> dict[str, float]:
-        """Score on the task's `eval` data, else on its target. Empty without labels."""
-        metrics = self.predict(eval_dataset, metric_key_prefix=metric_key_prefix).metrics
-        self.log(dict(metrics))
-        self.control: Any = self.callback_handler.on_evaluate(
-            self.args, self.state, self.control, metrics
-        )
-        return metrics
-
-    def export(self, folder: Path) -> None:
-        """Write the weights and config of a Hub checkpoint into an empty folder."""
-        if not all(value.isfinite().all() for value in self.model.parameters()):
-            raise TrainingError(
-                "The weights are not finite, so nothing was exported. Lower --learning_rate."
-            )
-        _ = self.feed  # It sets the standardisation that the export folds in.
-        export(
-            self.model,
-            self.task.classes,
-            folder,
-            method=self.method.name,
-            run=content_digest(repr(self.identity()).encode()),
-        )
-
-    def save_model(
-        self, output_dir: str | os.PathLike | None = None, _internal_call: bool = False
-    ) -> None:
-        """Write a checkpoint that loads without hf-uda, with its card."""
-        if _internal_call:
-            self._save(str(output_dir))
-            return
-        folder = Path(output_dir or self.args.output_dir)
-        self._publish(folder)
-        if self.destination:
-            destination = self.destination
-            distributed.on_main_process(lambda: destination.upload(folder))
-
-    def push_to_hub(self, commit_message: str | None = None, **options: Any) -> str:
-        """Upload the model and its card, and nothing else, to `hub_model_id`. Returns the URL."""
-        destination = Destination.from_args(self.args, options.get("token"))
-        folder = Path(self.args.output_dir)
-        self._publish(folder)
-        return distributed.on_main_process(lambda: destination.upload(folder, commit_message))
-
-    def create_model_card(self, **_: Any) -> None:
-        """The card describes the exported weights, so both are written together."""
-        self._publish(Path(self.args.output_dir))
-
-    def _publish(self, folder: Path) -> None:
-        self.claim(folder)
-        scored = (self.task.scored_labels >= 0).any()
-        results = describe_run(self, self.outputs(self.task.scored_role).logits if scored else None)
-
-        def write() -> None:
-            with run_folder.publishing(folder) as scratch:
-                self.export(scratch)
-                write_card(results, scratch)
-
-        _ = self.feed
-        distributed.on_main_process(write)

@@ -13,7 +13,7 @@ from transformers.trainer_pt_utils import AcceleratorConfig
 from hf_uda.data.batches import steps_per_pass
 from hf_uda.errors import InputError, first_line
 from hf_uda.flags import field_names, flag
-from hf_uda.models.modeling_hf_uda import HEADS
+from hf_uda.models.modeling_hf_uda import HEADS, HIDDEN_SIZE
 from hf_uda.runtime import default_device, has_native_bf16
 
 # Inherited flags that change the weights.
@@ -47,7 +47,7 @@ _FIXED = {
 _CHOICES = {
     "mode": ("frozen", "finetune"),
     "head": HEADS,
-    "centre_on": ("source", "both"),
+    "centre_on": ("source", "target", "both"),
     "augmentation": ("photos", "digits"),
     "optim": ("sgd", "adamw_torch", "adamw_torch_fused"),
     "select_by": (
@@ -94,6 +94,11 @@ class DomainAdaptationConfig(TrainingArguments):
     mode: str | None = _choice("mode", None, "Train the head alone (default), or the backbone too.")
     image_size: int | None = flag(None, "Side of the model's input. Default: 224.")
     head: str | None = _choice("head", None, "What is put on the backbone.")
+    hidden_size: int | None = flag(None, "Units in each hidden layer of the head.")
+    linear_neck: bool | None = flag(
+        None, "Put a layer that starts as the identity before the head."
+    )
+    source_first: bool | None = flag(None, "Train the baseline first, and adapt from its weights.")
     global_batch_size: int | None = flag(None, "Images per stream and step, over all processes.")
     backbone_lr_scale: float | None = flag(None, "The backbone's rate, as a share of the head's.")
     adaptation_weight: float = flag(1.0, "Scales all adaptation terms.")
@@ -133,6 +138,9 @@ class DomainAdaptationConfig(TrainingArguments):
         """Values for the settings left at None. Those here are SKAR's; a method overrides them."""
         shared = {
             "head": "mlp",
+            "hidden_size": HIDDEN_SIZE,
+            "linear_neck": False,
+            "source_first": False,
             "optim": "sgd",
             "learning_rate": 0.01,
             "backbone_lr_scale": 0.1,
@@ -226,6 +234,7 @@ class DomainAdaptationConfig(TrainingArguments):
         self.require(
             1, "global_batch_size", "per_device_train_batch_size", "per_device_eval_batch_size"
         )
+        self.require(1, "hidden_size", below=2**14)
         self.require(1e-12, "num_train_epochs", "save_steps")
         self.require(0, "learning_rate", "weight_decay", "backbone_lr_scale", "adaptation_weight")
         self.require(0, "lr_decay", "schedule_stages", "dataloader_num_workers")
@@ -253,8 +262,8 @@ class DomainAdaptationConfig(TrainingArguments):
         # Several GPUs without a launcher would mean DataParallel, which splits the views apart.
         self._n_gpu: int = min(self._n_gpu, 1)
 
-    def resolved(self, situation: Situation, largest_domain: int) -> Self:
-        """A copy with every default filled in."""
+    def resolved(self, situation: Situation, epoch_size: int) -> Self:
+        """A copy with every default filled in. An epoch is a pass over `epoch_size` images."""
         args = copy.copy(self)
         frozen = situation.kind == "frozen"
         args.mode = "frozen" if frozen else "finetune"
@@ -287,7 +296,7 @@ class DomainAdaptationConfig(TrainingArguments):
         args.per_device_train_batch_size = max(batch // args.world_size, 1)
         if args.max_steps < 0:
             passes: Any = args.num_train_epochs
-            args.max_steps = math.ceil(passes * steps_per_pass(largest_domain, batch))
+            args.max_steps = math.ceil(passes * steps_per_pass(epoch_size, batch))
         return args
 
     def settings(self) -> dict[str, Any]:

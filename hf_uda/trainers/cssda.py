@@ -90,7 +90,7 @@ class CSSDATrainer(DomainAdaptationTrainer):
         return [View("source"), View("target_labeled"), *(View("target", kind) for kind in kinds)]
 
     def create_auxiliary(self) -> dict[str, nn.Module]:
-        args, (classes, width) = self.args, self.model.classifier.weight.shape
+        args, classes, width = self.args, len(self.task.classes), self.model.feature_width
         modules: dict[str, nn.Module] = {"centres": Centres(classes, width)} if args.sla else {}
         if args.vmf_source or args.vmf_target:
             if width < MIN_DIMENSION:

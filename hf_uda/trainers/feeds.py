@@ -1,6 +1,5 @@
 """The two modes, as two ways of feeding a model: pixels, or embeddings of a frozen backbone."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -47,12 +46,7 @@ class Feed:
     def outputs(self, dataset: Dataset, rows: Sequence[int] | None = None) -> Outputs:
         """The model's outputs in evaluation mode, on the CPU and the same on every process."""
         distributed.share_buffers(self.model)
-        pooled = self.pooled(dataset, rows)
-        neck, classifier = (
-            copy.deepcopy(part).cpu().eval() for part in (self.model.neck, self.model.classifier)
-        )
-        features = neck(pooled)
-        return Outputs(pooled, features, classifier(features))
+        return self.model.classify_on_cpu(self.pooled(dataset, rows))
 
 
 class ImageFeed(Feed):
@@ -98,8 +92,8 @@ class EmbeddingFeed(Feed):
         self.augmenter = EmbeddingAugmenter(args.embedding_dropout or 0.0)
         self._weights = model.base.digest()
         # Centring on both assumes that the target's classes have the source's shares.
-        domains = [task.source, task.target] if args.centre_on == "both" else [task.source]
-        raw = {dataset: self._embed(dataset) for dataset in domains}
+        roles = ("source", "target") if args.centre_on == "both" else (str(args.centre_on),)
+        raw = {rows: self._embed(rows) for role, rows in task.roles.items() if role in roles}
         count = sum(map(len, raw.values()))
         centre: Any = sum(rows.sum(axis=0, dtype=np.float64) for rows in raw.values()) / count
         square = sum(np.einsum("ij,ij->", rows, rows, dtype=np.float64) for rows in raw.values())

@@ -22,6 +22,7 @@ class Method:
     target_labels: Literal["unused", "optional", "needed"]
     guarded: bool
     preset: dict[str, Any] = field(default_factory=dict)
+    needs_source: bool = True
 
     def config(self, **flags: Any) -> "DomainAdaptationConfig":
         return self.trainer.config_class(**(self.preset | flags))
@@ -37,6 +38,7 @@ def register_method(
     adapts: bool = True,
     target_labels: Literal["unused", "optional", "needed"] = "unused",
     guarded: bool = False,
+    needs_source: bool = True,
     preset: dict[str, Any] | None = None,
 ) -> Callable[[T], T]:
     """A class decorator that makes a trainer available as `method=name`.
@@ -47,13 +49,16 @@ def register_method(
         adapts: Whether it learns from the unlabelled target.
         target_labels: What it does with labelled target images.
         guarded: Whether `adapt` keeps the baseline if the adapted model collapses.
+        needs_source: False if it reads only the target, and so can adapt a given classifier.
         preset: Config values that make this method out of a more general trainer.
     """
 
     def register(trainer: T) -> T:
         if name in METHODS and METHODS[name].trainer.__qualname__ != trainer.__qualname__:
             raise InputError(f"The method name {name!r} is taken.")
-        METHODS[name] = Method(name, trainer, summary, adapts, target_labels, guarded, preset or {})
+        METHODS[name] = Method(
+            name, trainer, summary, adapts, target_labels, guarded, preset or {}, needs_source
+        )
         return trainer
 
     return register
@@ -66,6 +71,14 @@ def get_method(name: str) -> Method:
             f"The methods are {', '.join(sorted(METHODS))}."
         )
     return METHODS[name]
+
+
+def needs_source(name: str) -> InputError:
+    able = " or ".join(entry.name for entry in METHODS.values() if not entry.needs_source)
+    return InputError(
+        f"{name} needs --source. To adapt a trained classifier without one, use --method {able} "
+        "and name it with --model."
+    )
 
 
 def method_of(trainer: "DomainAdaptationTrainer") -> Method:

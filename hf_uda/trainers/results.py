@@ -2,28 +2,20 @@
 
 import platform
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from torch import Tensor
+import numpy as np
 
 import hf_uda
-from hf_uda.evaluation.scoring import score
-
-if TYPE_CHECKING:
-    from hf_uda.trainers.base import DomainAdaptationTrainer
+from hf_uda.evaluation.scoring import score_predictions
 
 _LIBRARIES = ("torch", "transformers", "timm", "datasets", "accelerate", "evaluate")
 
 
-def describe_run(
-    trainer: "DomainAdaptationTrainer",
-    scored_logits: Tensor | None,
-) -> dict[str, Any]:
-    """`scored_logits` are those of the task's `scored_role`; only rows with a label are used."""
+def describe_run(trainer: Any, guesses: tuple[np.ndarray, np.ndarray] | None) -> dict[str, Any]:
+    """`guesses` are the `top_class` of the task's `scored_role`; only labelled rows are used."""
     task, args, backbone = trainer.task, trainer.args, trainer.model.base
-    metrics = (
-        None if scored_logits is None else score(scored_logits, task.scored_labels, task.classes)
-    )
+    metrics = guesses and score_predictions(*guesses, task.scored_labels, task.classes)
     summary, watch = task.summary(), trainer.stopwatch
     images = watch.steps * args.global_batch_size * len(trainer.views)
     return {

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hf_uda import SKARConfig
+from hf_uda.analysis.gradients import derivatives
 from hf_uda.losses import cdac
 from hf_uda.losses.information import agreement_loss, balance_loss, bounded_log_prior, entropy_loss
 from hf_uda.losses.reversal import reverse_gradient
@@ -51,6 +52,12 @@ class TestSKAR:
         logits = U.clone().requires_grad_()
         (entropy_loss(logits) + balance_loss(logits)).backward()
         close(logits.grad, [[-0.039762, 0.027899, 0.011863], [0.136502, -0.083677, -0.052826]])
+
+    @pytest.mark.parametrize(
+        ("share", "total"), [(0.2, -0.346574), (0.6, 0.101366), (0.1, -0.549306)]
+    )
+    def test_the_gradient_plot(self, share, total):
+        close(sum(derivatives(tensor([0.5, share]).numpy(), share)), [total, 0])
 
     def test_schedules_are_constant_within_an_epoch(self, make_trainer):
         trainer = make_trainer("skar", max_steps=500)

@@ -75,6 +75,9 @@ def test_every_kind_of_export_gives_the_logits_of_training(make_trainer, resnet,
         "finetuned": (make_trainer("auto", model=resnet, mode="finetune"), True),
         "mlp": (make_trainer("skar", model=resnet, mode="finetune"), False),
         "cosine": (make_trainer("cssda"), False),
+        "neck": (make_trainer("shot"), True),
+        "shot": (make_trainer("shot", model=resnet, mode="finetune"), True),
+        "mcd": (make_trainer("mcd", model=resnet, mode="finetune", hidden_size=16), False),
         "digits": (make_trainer("skar", model="digits_small", image_size=None), False),
     }
     check_exports(trainers, target, tmp_path)
