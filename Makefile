@@ -24,16 +24,16 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# These two read office31/ in the folder that HF_UDA_TEST_DATA names.
+# These two read office31/ and digits/ in the folder that HF_UDA_TEST_DATA names.
 benchmark: $(READY)
-	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.speed
 
 gpu: $(READY)
 	@$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'make gpu needs a CUDA GPU, and torch finds none.')"
 	$(BIN)/pytest -q -m gpu
-	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.speed training inference --models resnet34.tv_in1k resnet50.tv_in1k
 	$(BIN)/python recipes/skar_office31.py --data_dir "$(HF_UDA_TEST_DATA)/office31" \
-		--tasks amazon:webcam --output_dir runs/gpu --overwrite
+		--output_dir runs/gpu --overwrite
 	$(BIN)/python recipes/comparison_office31.py --data_dir "$(HF_UDA_TEST_DATA)/office31" \
 		--tasks amazon:webcam --methods dann cdan mcc --output_dir runs/gpu-comparison --overwrite
 

@@ -5,13 +5,15 @@ import gc
 import os
 import platform
 import tempfile
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from transformers import TrainerCallback
 
 import hf_uda
 from hf_uda.data.registry import DATASETS
@@ -44,8 +46,21 @@ def hardware() -> str:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print()
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def now() -> float:
+    """Once the device has finished what it was given."""
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return work(*arguments, **options), time.perf_counter() - start
 
 
 def spread(values: Sequence[float] | np.ndarray) -> str:
@@ -98,6 +113,20 @@ def train(
         )
         trainer.train()
     return trainer
+
+
+class StepEnds(TrainerCallback):
+    def __init__(self) -> None:
+        self.times: list[float] = []
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        self.times.append(now())
+
+
+def task_for(method: str, data: Path) -> AdaptationTask:
+    """Amazon to webcam, with three labels a class for a method that needs them."""
+    task = whole_task(data, "office31", "amazon", "webcam")
+    return task.with_shots(3, 0) if hf_uda.METHODS[method].target_labels == "needed" else task
 
 
 def compared(trainer: Any, baseline: Any) -> dict[str, Any]:

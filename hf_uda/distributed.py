@@ -1,9 +1,10 @@
 """Everything that knows about other processes. With one process, each function is a no-op."""
 
+import atexit
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -39,7 +40,16 @@ def machine_share() -> tuple[int, int]:
 @cache
 def _host_group() -> Any:
     """Messages between hosts go over gloo, so that they never wait for a GPU."""
+    atexit.register(_close_host_group)
     return _torch_distributed().new_group(backend="gloo")
+
+
+def _close_host_group() -> None:
+    """A gloo thread that is still busy while Python shuts down aborts the process."""
+    if dist := _torch_distributed():
+        with suppress(ValueError):  # The program may have closed all groups and started others.
+            dist.destroy_process_group(_host_group())
+    _host_group.cache_clear()
 
 
 def gather_objects(value: T) -> list[T]:

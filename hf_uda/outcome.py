@@ -12,9 +12,9 @@ from hf_uda.data.readers.listing import natural_key
 from hf_uda.errors import TrainingError
 from hf_uda.evaluation import report
 from hf_uda.evaluation.collapse import check_collapse
-from hf_uda.evaluation.predictions import Prediction, write_predictions
+from hf_uda.evaluation.predictions import Prediction, top_class, write_predictions
 from hf_uda.evaluation.scores import target_scores
-from hf_uda.evaluation.scoring import compare, top_class
+from hf_uda.evaluation.scoring import compare
 from hf_uda.evaluation.verdict import GIVEN_MODEL
 from hf_uda.hub.card import write_card
 from hf_uda.run_folder import FEATURES_FILE, RESULTS_FILE

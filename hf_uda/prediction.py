@@ -20,8 +20,12 @@ from hf_uda.data.readers.listing import Entry, Listing, Skipped, natural_key
 from hf_uda.data.screening import no_readable_images, skip
 from hf_uda.data.summary import format_skipped
 from hf_uda.errors import InputError
-from hf_uda.evaluation.predictions import Prediction, check_replaceable, write_predictions
-from hf_uda.evaluation.scoring import score_predictions, top_class
+from hf_uda.evaluation.predictions import (
+    Prediction,
+    check_replaceable,
+    top_class,
+    write_predictions,
+)
 from hf_uda.files import staging
 from hf_uda.flags import flag, sort_flags
 from hf_uda.runtime import default_device, keep_freed_memory
@@ -96,6 +100,9 @@ def evaluate(model: str | os.PathLike[str], data: Input, **options: Any) -> dict
         `accuracy`, `mean_class_accuracy`, `macro_f1`, `calibration_error` and `per_class_recall`
         as fractions; the number of `images`; the `split` used; and the `skipped` files.
     """
+    # Imported here, since `predict` can do without the time that the metrics' library takes.
+    from hf_uda.evaluation.scoring import score_predictions
+
     settings = PredictOptions(**sort_flags(options, PredictOptions)[0])
     classifier = settings.load(model)
     classes = classifier.classes

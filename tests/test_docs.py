@@ -42,6 +42,12 @@ def test_example_runs(code, source, target, run, vit, tmp_path, monkeypatch):
     assert printed or list(tmp_path.glob("*/results.json"))
 
 
+def test_adding_a_method_takes_under_40_lines():
+    (example,) = [example for example in EXAMPLES if example.id.startswith("add-a-method")]
+    (code,) = example.values
+    assert "@register_method" in code and len(code.splitlines()) < 40
+
+
 def test_documented_flags_exist(cli):
     known = set(re.findall(r"--\w+", "".join(cli(name, "--help").out for name in COMMANDS)))
     refused = {"--gradient_accumulation_steps", "--load_best_model_at_end"}

@@ -4,11 +4,11 @@ import argparse
 import io
 import sys
 from collections.abc import Callable, Sequence
-from importlib import import_module
 
 from hf_uda import __version__
 from hf_uda.cli.parsing import Parser
 from hf_uda.errors import HfUdaError
+from hf_uda.importing import import_quickly
 
 COMMANDS = {
     "demo": "adapt from printed to handwritten digits, with no download",
@@ -38,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     own_parser = Parser(
         prog=f"hf-uda {name}", description=f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}."
     )
-    return exit_code(lambda: import_module(f"hf_uda.cli.{name}").run(own_parser, arguments[1:]))
+    module = f"hf_uda.cli.{name}"
+    return exit_code(lambda: import_quickly(module, argv is None).run(own_parser, arguments[1:]))
 
 
 def exit_code(command: Callable[[], None]) -> int:

@@ -40,7 +40,8 @@ def draw_rows(size: int, batch_size: int, seed: int, stream: str, step: int) -> 
     """A full batch of row numbers. A stream smaller than one batch repeats its rows evenly."""
     number, position = divmod(step, steps_per_pass(size, batch_size))
     order = _shuffled(size, seed, stream, number)
-    return np.resize(order[position * batch_size : (position + 1) * batch_size], batch_size)
+    rows = order[position * batch_size : (position + 1) * batch_size]
+    return rows.copy() if size >= batch_size else np.resize(rows, batch_size)
 
 
 @lru_cache(maxsize=8)

@@ -1,13 +1,15 @@
-"""Writing predictions for spreadsheets (CSV) and for programs (parquet)."""
+"""Predictions from logits, written for spreadsheets (CSV) and for programs (parquet)."""
 
 import csv
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from scipy.special import softmax
 
 from hf_uda.errors import InputError
 
@@ -21,6 +23,13 @@ class Prediction(NamedTuple):
     label: str
     confidence: float
     label_id: int
+
+
+def top_class(logits: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's predicted class, and its probability."""
+    values = np.asarray(logits, dtype=np.float32)
+    chunks = np.array_split(values, len(values) // 4096 + 1)
+    return values.argmax(axis=1), np.concatenate([softmax(x, axis=1).max(axis=1) for x in chunks])
 
 
 def as_cell(text: str) -> str:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtr, softmax
+from scipy.special import bdtr
 
 from hf_uda.evaluation.metrics.accuracy.accuracy import Accuracy
 from hf_uda.evaluation.metrics.calibration_error.calibration_error import CalibrationError
 from hf_uda.evaluation.metrics.macro_f1.macro_f1 import MacroF1
 from hf_uda.evaluation.metrics.mean_class_accuracy.mean_class_accuracy import MeanClassAccuracy
 from hf_uda.evaluation.metrics.per_class_recall.per_class_recall import PerClassRecall
+from hf_uda.evaluation.predictions import top_class
 
 METRIC_NAMES = {
     "accuracy": "Accuracy",
@@ -19,13 +20,6 @@ METRIC_NAMES = {
     "macro_f1": "Macro F1",
     "calibration_error": "Calibration error",
 }
-
-
-def top_class(logits: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's predicted class, and its probability."""
-    values = np.asarray(logits, dtype=np.float32)
-    chunks = np.array_split(values, len(values) // 4096 + 1)
-    return values.argmax(axis=1), np.concatenate([softmax(x, axis=1).max(axis=1) for x in chunks])
 
 
 def _compute(metric: type, **inputs: Any) -> dict[str, Any]:

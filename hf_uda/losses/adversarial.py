@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from hf_uda.losses.information import log_probabilities, log_shares
+from hf_uda.losses.information import log_probabilities
 
 
 def domain_loss(scores: Tensor, weights: Tensor | None = None) -> Tensor:
@@ -30,4 +30,4 @@ def classifier_discrepancy(first: Tensor, second: Tensor) -> Tensor:
 
 def diversity_loss(logits: Tensor) -> Tensor:
     """MCD's `-mean log g`, which keeps every class in use."""
-    return -(log_shares(logits).exp() + 1e-6).log().mean()
+    return -(log_probabilities(logits).exp().mean(dim=-2) + 1e-6).log().mean()

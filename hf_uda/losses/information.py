@@ -3,19 +3,20 @@
 Logits are `(n, classes)`, or `(heads, n, classes)` for the mean over independent classifiers.
 """
 
-import math
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+# Keeps the logarithm of a class's share, and its gradient, finite when that share underflows.
+_TINY = 1e-30
 
 
 def log_probabilities(logits: Tensor) -> Tensor:
     return logits.log_softmax(dim=-1, dtype=torch.promote_types(logits.dtype, torch.float32))
 
 
-def _expectation(log_p: Tensor, values: Tensor) -> Tensor:
-    return torch.linalg.vecdot(log_p.exp(), values).mean()
+def _expectation(p: Tensor, values: Tensor) -> Tensor:
+    return torch.dot(p.flatten(), values.flatten()) * (p.shape[-1] / p.numel())
 
 
 def cross_entropy(logits: Tensor, labels: Tensor, smoothing: float = 0.0) -> Tensor:
@@ -25,30 +26,35 @@ def cross_entropy(logits: Tensor, labels: Tensor, smoothing: float = 0.0) -> Ten
     return F.cross_entropy(logits, labels, label_smoothing=smoothing)
 
 
-def log_shares(logits: Tensor) -> Tensor:
-    """`log g`, where `g` is the mean prediction. Finite even when a probability underflows."""
-    return log_probabilities(logits).logsumexp(dim=-2) - math.log(logits.shape[-2])
-
-
 def entropy_loss(logits: Tensor) -> Tensor:
     """The mean entropy of the predictions: SKAR's `L_adapt`, and the term of ENT and MME."""
     log_p = log_probabilities(logits)
-    return -_expectation(log_p, log_p)
+    return -_expectation(log_p.exp(), log_p)
 
 
-def balance_loss(logits: Tensor, log_prior: Tensor | None = None) -> Tensor:
-    """`sum g (log g - log_prior)`, which pulls the batch's class shares `g` towards a prior.
+def information_terms(
+    logits: Tensor, other: Tensor | None = None, log_prior: Tensor | None = None
+) -> dict[str, Tensor]:
+    """SKAR's target terms, from one softmax.
 
-    Without a prior this is SKAR's `L_reg`, which is lowest when all classes are equally common.
+    Returns:
+        `entropy`: as `entropy_loss`.
+        `balance`: `sum g (log g - log_prior)`, which pulls the batch's class shares `g` towards a
+            prior. Without one this is `L_reg`, lowest when all classes are equally common.
+        `agreement`, if there is an `other` view: the mean of `KL(p || p')`, which is `L_ss`.
+            Gradients reach both views.
     """
-    log_g = log_shares(logits)
-    return _expectation(log_g, log_g if log_prior is None else log_g - log_prior)
-
-
-def agreement_loss(logits: Tensor, other: Tensor) -> Tensor:
-    """The mean of `KL(p || p')` over two views: SKAR's `L_ss`. Gradients reach both."""
     log_p = log_probabilities(logits)
-    return _expectation(log_p, log_p - log_probabilities(other))
+    p = log_p.exp()
+    g = p.mean(dim=-2)
+    log_g = (g + _TINY).log()
+    terms = {
+        "entropy": -_expectation(p, log_p),
+        "balance": _expectation(g, log_g if log_prior is None else log_g - log_prior),
+    }
+    if other is not None:
+        terms["agreement"] = _expectation(p, log_p - log_probabilities(other))
+    return terms
 
 
 def certainty_weights(logits: Tensor) -> Tensor:
@@ -69,7 +75,7 @@ def confusion_loss(logits: Tensor, temperature: float = 2.5) -> Tensor:
 
 
 def bounded_log_prior(shares: Tensor, down: float, up: float) -> Tensor:
-    """A prior for `balance_loss` that is uniform near balance and follows `shares` beyond it.
+    """A prior for the balance term that is uniform near balance and follows `shares` beyond it.
 
     With a uniform prior, a class is pushed with the force `log(K * share)`, which grows without
     limit for a class that is absent or dominant. This prior caps that force at `down` for common

@@ -19,6 +19,9 @@ class Outputs(NamedTuple):
     features: Tensor
     logits: Tensor
 
+    def split(self, views: int) -> list["Outputs"]:
+        return [Outputs(*parts) for parts in zip(*(x.chunk(views) for x in self), strict=True)]
+
 
 class AdaptationModel(nn.Module):
     """In frozen mode the backbone is left out, and the inputs are its standardised embeddings.

@@ -12,12 +12,7 @@ from torch import Tensor, nn
 from hf_uda.data.batches import Batch, View, draw_rows, generator
 from hf_uda.data.image_ops import send
 from hf_uda.flags import flag
-from hf_uda.losses.information import (
-    agreement_loss,
-    balance_loss,
-    bounded_log_prior,
-    entropy_loss,
-)
+from hf_uda.losses.information import bounded_log_prior, information_terms
 from hf_uda.trainers.auto_heads import MIN_IMAGES_PER_CLASS, RivalHeads, mutual_neighbours
 from hf_uda.trainers.base import DomainAdaptationTrainer, LossOutput
 from hf_uda.trainers.config import Situation
@@ -73,8 +68,8 @@ class AutoTrainer(DomainAdaptationTrainer):
     config_class = AutoConfig
 
     def get_views(self) -> list[View]:
-        labelled = self.labelled_target_views()
-        return [View("source"), *labelled, View("target"), View("target", "jitter")]
+        second = [View("target", "jitter")] if self.args.agreement_weight else []
+        return [View("source"), *self.labelled_target_views(), View("target"), *second]
 
     def create_auxiliary(self) -> dict[str, nn.Module]:
         args, classes, width = self.args, len(self.task.classes), self.model.feature_width
@@ -94,7 +89,7 @@ class AutoTrainer(DomainAdaptationTrainer):
 
     def view_inputs(self, inputs: Batch, number: int) -> Tensor:
         """In frozen mode the second view is of a neighbour, so that clusters stay in one piece."""
-        if self.args.mode != "frozen" or number < len(self.views) - 1:
+        if self.args.mode != "frozen" or self.views[number].kind == "weak":
             return super().view_inputs(inputs, number)
         step, target, args = inputs["step"], self.task.target, self.args
         # Drawn again on the host: reading the batch's `target_rows` would wait for the device.
@@ -114,24 +109,21 @@ class AutoTrainer(DomainAdaptationTrainer):
     def compute_loss(
         self, model: nn.Module, inputs: Batch, return_outputs: bool = False, **_: Any
     ) -> LossOutput:
-        args, outputs = self.args, self.forward_views(model, inputs)
-        logits = torch.cat([view.logits for view in outputs])[None]
+        args, stacked = self.args, self.forward_stacked(model, inputs)
+        logits = stacked.logits[None]
         if self._rivals:
-            features = torch.cat([view.features for view in outputs])
-            logits = torch.cat([logits, self._rivals(features, args.global_batch_size)])
-        *labelled, target, second = logits.chunk(len(outputs), dim=1)
+            logits = torch.cat([logits, self._rivals(stacked.features, args.global_batch_size)])
+        labelled = list(logits.chunk(len(self.views), dim=1))
+        second = labelled.pop() if args.agreement_weight else None
+        target = labelled.pop()
 
         shares = self.model.auxiliary["shares"].update(target)
         prior = bounded_log_prior(shares, args.max_push_down, args.max_push_up)
-        terms = {
-            "entropy": entropy_loss(target),
-            "balance": balance_loss(target, prior),
-            "agreement": agreement_loss(target, second),
-        }
+        terms = information_terms(target, second, prior)
         loss = self.supervised_loss(inputs, labelled) + self.weigh(terms, args.ramp(inputs["step"]))
         # The terms are means over the heads, and each head should learn as it would alone.
         loss = loss * len(logits)
-        return (loss, outputs) if return_outputs else loss
+        return (loss, stacked.split(len(self.views))) if return_outputs else loss
 
     def finish(self) -> None:
         if self._rivals:

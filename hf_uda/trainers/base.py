@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
+from accelerate.optimizer import AcceleratedOptimizer
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from transformers import EvalPrediction, PrinterCallback, TrainerCallback
@@ -159,6 +160,10 @@ class DomainAdaptationTrainer(Checkpointing, Publishing):
 
     def forward_views(self, model: nn.Module, inputs: Batch) -> list[Outputs]:
         """Augment, and run all views as one batch. Each result covers the global batch."""
+        return self.forward_stacked(model, inputs).split(len(self.views))
+
+    def forward_stacked(self, model: nn.Module, inputs: Batch) -> Outputs:
+        """As `forward_views`, with the views' rows left one after the other."""
         augmenter, step = self.feed.augmenter, inputs["step"]
         views = [
             augmenter.view(
@@ -166,10 +171,7 @@ class DomainAdaptationTrainer(Checkpointing, Publishing):
             )
             for number, (stream, kind) in enumerate(self.views)
         ]
-        outputs = model(augmenter.combine(views), len(views))
-        return [
-            Outputs(*parts) for parts in zip(*(o.chunk(len(views)) for o in outputs), strict=True)
-        ]
+        return model(augmenter.combine(views), len(views))
 
     def supervised_loss(
         self, inputs: Batch, logits: Sequence[Tensor], source_labels: Tensor | None = None
@@ -203,11 +205,14 @@ class DomainAdaptationTrainer(Checkpointing, Publishing):
         """
         self.record(**terms)
         scale *= self.args.adaptation_weight
-        first, *rest = (
-            term * (scale * getattr(self.args, f"{name}_weight", 1.0))
+        (total, weight), *rest = (
+            (term, scale * getattr(self.args, f"{name}_weight", 1.0))
             for name, term in terms.items()
         )
-        return sum(rest, first)
+        total = total * weight
+        for term, weight in rest:
+            total = total.add(term, alpha=weight)
+        return total
 
     def outputs(self, role: str, rows: Sequence[int] | None = None) -> Outputs:
         """Evaluation-mode outputs, on the CPU, for a role of the task such as `target`."""
@@ -289,6 +294,10 @@ class DomainAdaptationTrainer(Checkpointing, Publishing):
         return self.optimizer
 
     def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
+        # Accelerate has just wrapped the optimiser, for accumulation and loss scaling. Neither is
+        # used, and the wrapper searches the disk for an optional package twice a step.
+        if isinstance(self.optimizer, AcceleratedOptimizer) and self.args.device.type != "xla":
+            self.optimizer = self.optimizer.optimizer
         if self.lr_scheduler is None and self.args.lr_scheduler_type is None:  # type: ignore[has-type]
             warm_up = max(self.args.get_warmup_steps(num_training_steps), 1)
             self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(

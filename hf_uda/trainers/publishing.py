@@ -10,7 +10,7 @@ from transformers.trainer_utils import PredictionOutput
 from hf_uda import distributed, run_folder
 from hf_uda.data.loading import load_images
 from hf_uda.errors import TrainingError
-from hf_uda.evaluation.scoring import top_class
+from hf_uda.evaluation.predictions import top_class
 from hf_uda.files import content_digest
 from hf_uda.hub.card import write_card
 from hf_uda.hub.upload import Destination

@@ -9,11 +9,7 @@ from torch import nn
 from hf_uda.data.batches import Batch, View
 from hf_uda.flags import flag
 from hf_uda.losses.centroids import centroid_labels
-from hf_uda.losses.information import (
-    balance_loss,
-    cross_entropy,
-    entropy_loss,
-)
+from hf_uda.losses.information import cross_entropy, information_terms
 from hf_uda.trainers.base import DomainAdaptationTrainer, LossOutput
 from hf_uda.trainers.config import Situation
 from hf_uda.trainers.registry import register_method
@@ -82,10 +78,6 @@ class SHOTTrainer(DomainAdaptationTrainer):
         self.model.classifier.eval()
         (target,) = outputs = self.forward_views(model, inputs)
         labels = self.model.auxiliary["pseudo"].labels[inputs["target_rows"]]
-        terms = {
-            "entropy": entropy_loss(target.logits),
-            "balance": balance_loss(target.logits),
-            "pseudo_label": cross_entropy(target.logits, labels),
-        }
-        loss = self.weigh(terms)
+        pseudo_label = cross_entropy(target.logits, labels)
+        loss = self.weigh(information_terms(target.logits) | {"pseudo_label": pseudo_label})
         return (loss, outputs) if return_outputs else loss

@@ -8,7 +8,7 @@ from torch import nn
 
 from hf_uda.data.batches import Batch, View
 from hf_uda.flags import flag
-from hf_uda.losses.information import agreement_loss, balance_loss, entropy_loss
+from hf_uda.losses.information import information_terms
 from hf_uda.trainers.base import DomainAdaptationTrainer, LossOutput
 from hf_uda.trainers.config import DomainAdaptationConfig, Situation
 from hf_uda.trainers.registry import register_method
@@ -49,9 +49,7 @@ class SKARTrainer(DomainAdaptationTrainer):
     ) -> LossOutput:
         args = self.args
         source, target, *second = outputs = self.forward_views(model, inputs)
-        terms = {"entropy": entropy_loss(target.logits), "balance": balance_loss(target.logits)}
-        if second:
-            terms["agreement"] = agreement_loss(target.logits, second[0].logits)
+        terms = information_terms(target.logits, second[0].logits if second else None)
         loss = self.supervised_loss(inputs, [source.logits])
         loss = loss + self.weigh(terms, args.ramp(inputs["step"]))
         return (loss, outputs) if return_outputs else loss

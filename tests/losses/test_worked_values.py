@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hf_uda import SKARConfig
 from hf_uda.analysis.gradients import derivatives
 from hf_uda.losses import cdac
-from hf_uda.losses.information import agreement_loss, balance_loss, bounded_log_prior, entropy_loss
+from hf_uda.losses.information import bounded_log_prior, entropy_loss, information_terms
 from hf_uda.losses.reversal import reverse_gradient
 from hf_uda.losses.sla import adapted_labels
 from hf_uda.models.classifier import Outputs
@@ -42,15 +42,15 @@ class TestSKAR:
 
     def test_target_terms(self):
         close(entropy_loss(U), 0.574637)
-        close(balance_loss(U), -0.957086)
-        close(agreement_loss(U, V), 0.505292)
+        close(information_terms(U)["balance"], -0.957086)
+        close(information_terms(U, V)["agreement"], 0.505292)
 
     def test_total_at_epoch_25(self, make_trainer):
         close(loss_on(make_trainer("skar", max_steps=50), [S, U, V], step=25), 0.601172)
 
     def test_gradient(self):
         logits = U.clone().requires_grad_()
-        (entropy_loss(logits) + balance_loss(logits)).backward()
+        (entropy_loss(logits) + information_terms(logits)["balance"]).backward()
         close(logits.grad, [[-0.039762, 0.027899, 0.011863], [0.136502, -0.083677, -0.052826]])
 
     @pytest.mark.parametrize(
@@ -76,12 +76,12 @@ class TestSKAR:
 
         # The other rows bring the batch's mean to `share`; the factor undoes the 1 / n.
         logits = tensor([row(0.5), *[row((10 * share - 0.5) / 9)] * 9]).log().requires_grad_()
-        (entropy_loss(logits) + balance_loss(logits)).backward()
+        (entropy_loss(logits) + information_terms(logits)["balance"]).backward()
         close(10 * logits.grad[0, 0], expected)
 
     def test_agreement_moves_both_views(self):
         first, second = U.clone().requires_grad_(), V.clone().requires_grad_()
-        agreement_loss(first, second).backward()
+        information_terms(first, second)["agreement"].backward()
         assert first.grad.abs().sum() > 0 < second.grad.abs().sum()
 
 
@@ -138,8 +138,8 @@ def test_losses_stay_finite_on_extreme_logits(seed, scale, half):
     first, second = (logits.bfloat16() if half else logits).requires_grad_()
     terms = [
         entropy_loss(first),
-        balance_loss(first),
-        agreement_loss(first, second),
+        information_terms(first)["balance"],
+        information_terms(first, second)["agreement"],
         cdac.clustering_loss(first, second, torch.eye(6)),
         cdac.pseudo_label_loss(first, second),
         cdac.consistency_loss(first, second),

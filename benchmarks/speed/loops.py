@@ -1,38 +1,27 @@
-"""Training images per second for SKAR: hf-uda, a plain loop, and the bare model step.
+"""One timed loop of the `training` section.
 
-Each runs in a process of its own, on the same backbone, size and batch; every view counts.
 `tuned` is the plain loop with autocast, channels-last and a fused optimiser added.
 """
 
 import argparse
-import subprocess
-import sys
-import time
 from collections.abc import Callable, Iterator
 from itertools import chain, repeat
 from typing import Any
 
-import numpy as np
 import timm
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 from torchvision import datasets, transforms
-from transformers import TrainerCallback
 
 from benchmarks import common
-from hf_uda.losses.information import agreement_loss, balance_loss, entropy_loss
+from benchmarks.speed.training import VIEWS, print_step_time, worker_flags
+from hf_uda.losses.information import confusion_loss, information_terms
 from hf_uda.runtime import default_device, has_native_bf16, keep_freed_memory
 
-CLASSES, VIEWS = 31, 3
+CLASSES = 31
 DEVICE = default_device()
-
-
-def _now() -> float:
-    if DEVICE.type == "cuda":
-        torch.cuda.synchronize()
-    return time.perf_counter()
 
 
 def _model_step(args: argparse.Namespace, tuned: bool) -> Callable[[Tensor, Tensor], None]:
@@ -52,23 +41,25 @@ def _model_step(args: argparse.Namespace, tuned: bool) -> Callable[[Tensor, Tens
 
     def step(images: Tensor, labels: Tensor) -> None:
         with torch.autocast(DEVICE.type, torch.bfloat16, enabled=tuned and has_native_bf16(DEVICE)):
-            source, target, second = (
-                model(images.contiguous(memory_format=layout)).float().chunk(VIEWS)
-            )
-        adaptation = entropy_loss(target) + balance_loss(target) + agreement_loss(target, second)
+            logits = model(images.contiguous(memory_format=layout)).float()
+        source, target, *more = logits.chunk(VIEWS[args.method])
+        adaptation = (
+            sum(information_terms(target, more[0]).values()) if more else confusion_loss(target)
+        )
         optimizer.zero_grad()
-        (F.cross_entropy(source, labels, label_smoothing=0.2) + 0.1 * adaptation).backward()
+        (F.cross_entropy(source, labels) + 0.1 * adaptation).backward()
         optimizer.step()
 
     return step
 
 
-class _TwoViews:
-    def __init__(self, base: Any) -> None:
-        self.base = base
+class _TargetViews:
+    def __init__(self, base: Any, with_grey: bool) -> None:
+        self.base, self.with_grey = base, with_grey
 
-    def __call__(self, image: Any) -> tuple[Tensor, Tensor]:
-        return self.base(image), self.base(transforms.functional.to_grayscale(image, 3))
+    def __call__(self, image: Any) -> list[Tensor]:
+        grey = [transforms.functional.to_grayscale(image, 3)] if self.with_grey else []
+        return [self.base(view) for view in (image, *grey)]
 
 
 def plain_loop(args: argparse.Namespace, tuned: bool = False) -> Iterator[float]:
@@ -90,44 +81,43 @@ def plain_loop(args: argparse.Namespace, tuned: bool = False) -> Iterator[float]
         return chain.from_iterable(repeat(loader))
 
     step = _model_step(args, tuned)
-    streams = zip(batches("amazon", base), batches("webcam", _TwoViews(base)), strict=True)
+    streams = zip(
+        batches("amazon", base),
+        batches("webcam", _TargetViews(base, args.method == "skar")),
+        strict=True,
+    )
     for _, ((source, labels), (target, _)) in zip(
         range(args.warm_up + args.steps), streams, strict=False
     ):
         step(torch.cat([source, *target]).to(DEVICE), labels.to(DEVICE))
-        yield _now()
+        yield common.now()
 
 
 def bare_step(args: argparse.Namespace) -> Iterator[float]:
     """The limit: a resident tensor, with every setting in its favour."""
     step = _model_step(args, tuned=True)
-    shape = (VIEWS * args.batch_size, args.image_size, args.image_size, 3)
+    shape = (VIEWS[args.method] * args.batch_size, args.image_size, args.image_size, 3)
     images = torch.randn(shape, device=DEVICE).permute(0, 3, 1, 2)
     labels = torch.randint(CLASSES, (args.batch_size,), device=DEVICE)
     with keep_freed_memory(DEVICE):
         for _ in range(args.warm_up + args.steps):
             step(images, labels)
-            yield _now()
+            yield common.now()
 
 
 def product(args: argparse.Namespace, **settings: Any) -> list[float]:
-    times = []
-
-    class Clock(TrainerCallback):
-        def on_step_end(self, *_: Any, **__: Any) -> None:
-            times.append(_now())
-
+    clock = common.StepEnds()
     common.train(
-        "skar",
-        common.whole_task(args.data, "office31", "amazon", "webcam"),
+        args.method,
+        common.task_for(args.method, args.data),
         common.backbone(args.model, args.image_size),
-        callbacks=[Clock()],
+        callbacks=[clock],
         mode="finetune",
         global_batch_size=args.batch_size,
         max_steps=args.warm_up + args.steps,
         **settings,
     )
-    return times
+    return clock.times
 
 
 LOOPS: dict[str, Callable[[argparse.Namespace], Any]] = {
@@ -139,39 +129,6 @@ LOOPS: dict[str, Callable[[argparse.Namespace], Any]] = {
 }
 
 
-def main() -> None:
-    on_gpu = DEVICE.type == "cuda"
-    options = common.parser(__doc__)
-    options.add_argument("--model", default="resnet50.tv_in1k")
-    options.add_argument("--image_size", type=int, default=224)
-    options.add_argument("--batch_size", type=int, default=32, help="Images per stream.")
-    options.add_argument("--warm_up", type=int, default=10 if on_gpu else 2)
-    options.add_argument("--steps", type=int, default=60 if on_gpu else 3)
-    options.add_argument("--rounds", type=int, default=1)
-    options.add_argument("--loops", nargs="+", choices=LOOPS, default=list(LOOPS))
-    options.add_argument("--worker", choices=LOOPS, help=argparse.SUPPRESS)
-    args = options.parse_args()
-    if args.worker:
-        print(np.diff(list(LOOPS[args.worker](args))[args.warm_up - 1 :]).mean())
-        return
-
-    seconds: dict[str, list[float]] = {name: [] for name in args.loops}
-    for name in args.loops * args.rounds:
-        command = [sys.executable, "-m", "benchmarks.throughput", *sys.argv[1:], "--worker", name]
-        seconds[name].append(
-            float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        )
-    rates = {name: VIEWS * args.batch_size / np.median(times) for name, times in seconds.items()}
-    against = [name for name in ("plain", "limit") if name in rates]
-    print(f"{args.model} at {args.image_size} px; {common.hardware()}")
-    common.print_table(
-        ["loop", "images/s", *(f"of {name}" for name in against)],
-        [
-            [name, f"{rate:.1f}", *(f"{rate / rates[other]:.2f}" for other in against)]
-            for name, rate in rates.items()
-        ],
-    )
-
-
 if __name__ == "__main__":
-    main()
+    flags = worker_flags(__doc__)
+    print_step_time(list(LOOPS[flags.loop](flags)), flags)

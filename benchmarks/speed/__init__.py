@@ -1,0 +1,1 @@
+"""Every speed figure. `python -m benchmarks.speed --help` lists the sections."""
