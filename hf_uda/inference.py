@@ -3,9 +3,12 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import torch
+from timm.layers import Mlp
+from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
 
 from hf_uda import distributed
@@ -35,6 +38,7 @@ class Embedder:
         self.batch_size = batch_size or default_batch_size(preprocessing.size, device)
         self.module = copy.deepcopy(module).eval().requires_grad_(False)
         self.module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        skip_unread_tokens(self.module)
         if bf16:
             # Autocast would otherwise convert these weights again for every batch.
             for layer in self.module.modules():
@@ -64,6 +68,20 @@ class Embedder:
         batches = [batch.cpu() for batch in self.batches(pixels, mine, "Predicting")]
         shares = distributed.gather_objects([torch.cat(batches)] if batches else [])
         return torch.cat([part for share in shares for part in share])
+
+
+def skip_unread_tokens(module: nn.Module) -> None:
+    """A ViT that pools by its class token never reads what its last block does to the others.
+
+    So that block's final layers get the class token alone. Their result is added to every token
+    by broadcasting, and is right for the one that is kept.
+    """
+    vit: Any = module
+    if type(vit) is VisionTransformer and vit.global_pool == "token" and vit.attn_pool is None:
+        last = vit.blocks[-1]
+        if type(last) is Block and type(last.mlp) is Mlp:
+            for layer in (last.attn.proj, last.mlp):
+                layer.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
 
 
 def default_batch_size(image_size: int, device: torch.device) -> int:
