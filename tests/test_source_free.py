@@ -1,6 +1,8 @@
 """Adapting a classifier that the user already has, with no source."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -8,6 +10,7 @@ from safetensors.torch import load_file
 
 import hf_uda
 from hf_uda import InputError, SHOTConfig, SHOTTrainer
+from hf_uda.models.given import describe_classifier, given_classes
 from hf_uda.models.modeling_hf_uda import HEADS
 from tests.fake_hub import Repo
 from tests.support import CLASSES, read_csv, write_folders
@@ -88,6 +91,13 @@ def test_a_plain_timm_classifier_keeps_its_classes(resnet, target, tmp_path):
     names = {f"LABEL_{k}" for k in range(5)}
     assert {row["label"] for row in read_csv(tmp_path / "predictions.csv")} <= names
     assert set(json.loads((tmp_path / "config.json").read_text())["label_names"]) == names
+
+
+def test_classes_that_share_a_name_stay_apart(resnet, tmp_path):
+    folder = Path(shutil.copytree(resnet, tmp_path / "model"))
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"label_names": list("abcad")}))
+    assert given_classes(describe_classifier(str(folder))) == ["a (0)", "b", "c", "a (3)", "d"]
 
 
 def test_another_classifier_on_the_same_backbone_is_another_run(

@@ -30,7 +30,7 @@ def _samples(runs: Runs, count: int) -> Iterator[tuple[str, np.ndarray, dict[str
             chosen = np.sort(np.random.default_rng(0).permutation(present)[:count])
             rows = {name: saved[name][np.isin(labels, chosen)] for name in saved}
         accuracy = np.mean(rows["logits"].argmax(axis=1) == rows["label"])
-        yield f"{run['variant']}: {accuracy:.1%}", chosen, rows
+        yield f"{run['variant']}: {accuracy:.1%} of these right", chosen, rows
 
 
 def _names(runs: Runs, chosen: np.ndarray) -> list[str]:
@@ -73,6 +73,6 @@ def confusion_matrices(runs: Runs, classes: int) -> Figure:
         )
         axes.set_xticks(range(len(chosen) + 1), [*_names(runs, chosen), "(other)"], rotation=90)
         axes.set_yticks(range(len(chosen)), _names(runs, chosen))
-        axes.set(title=title, xlabel="predicted class")
+        axes.set(title=title, xlabel="predicted class", aspect="auto")
     line[0].set_ylabel("true class")
     return figure

@@ -6,7 +6,7 @@ from typing import Any
 import timm
 from transformers import TimmWrapperConfig
 
-from hf_uda.errors import InputError, some
+from hf_uda.errors import InputError
 from hf_uda.models.backbone import Backbone, BackboneSpec, describe_backbone
 from hf_uda.models.checkpoints import read_config
 from hf_uda.models.export import last_layer, load_export, same_logits
@@ -21,13 +21,12 @@ def describe_classifier(name: str, image_size: int | None = None) -> BackboneSpe
 
 
 def given_classes(spec: BackboneSpec) -> list[str]:
-    """The names that `predict` and the stock pipeline give."""
+    """The names that `predict` and the stock pipeline give; repeated ones get their number."""
     config = _config(spec)
     names = config.get("id2label") or TimmWrapperConfig.from_dict(config).id2label
     classes = [str(names[key]) for key in sorted(names, key=int)]
-    if repeated := [name for name, count in Counter(classes).items() if count > 1]:
-        raise InputError(f"The model {spec.name} has several classes named {some(repeated)}.")
-    return classes
+    counts = Counter(classes)  # ImageNet has two classes named "crane".
+    return [name if counts[name] == 1 else f"{name} ({k})" for k, name in enumerate(classes)]
 
 
 def given_head(backbone: Backbone) -> Head:
