@@ -111,7 +111,8 @@ def private_randomness(like: "Tensor") -> Iterator[None]:
     if world_size() == 1:
         yield
         return
-    seed = int(torch.randint(1 << 62, ())) + rank()
+    # From the step's seed. Drawing one would shift the head's dropout from that of one process.
+    seed = torch.initial_seed() + 1 + rank()
     with torch.random.fork_rng(devices=[like.device] if like.is_cuda else []):
         torch.default_generator.manual_seed(seed)
         if like.is_cuda:

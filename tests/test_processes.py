@@ -75,7 +75,7 @@ def torchrun(*arguments, **options):
 @pytest.mark.parametrize(
     "pairs",
     [
-        [("skar", "finetune"), ("cssda", "finetune"), ("auto", "frozen")],
+        [("skar", "finetune"), ("cssda", "finetune"), ("mdd", "finetune"), ("auto", "frozen")],
         pytest.param(
             [(m, mode) for m in sorted(METHODS) for mode in ("frozen", "finetune")],
             marks=pytest.mark.slow,

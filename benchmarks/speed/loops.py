@@ -1,6 +1,7 @@
 """One timed loop of the `training` section.
 
-`tuned` is the plain loop with autocast, channels-last and a fused optimiser added.
+`tuned` is the plain loop with autocast, channels-last and a fused optimiser added. For cSSDA,
+these and the limit compute only SKAR's loss, which is in their favour.
 """
 
 import argparse
@@ -54,12 +55,15 @@ def _model_step(args: argparse.Namespace, tuned: bool) -> Callable[[Tensor, Tens
 
 
 class _TargetViews:
-    def __init__(self, base: Any, with_grey: bool) -> None:
-        self.base, self.with_grey = base, with_grey
+    """All views but the source's. For cSSDA, a second weak one stands for the labelled target."""
+
+    def __init__(self, base: Any, method: str) -> None:
+        same, strong = transforms.Compose([]), transforms.RandAugment()
+        further = {"mcc": [], "skar": [transforms.Grayscale(3)], "cssda": [same, strong, strong]}
+        self.base, self.changes = base, [same, *further[method]]
 
     def __call__(self, image: Any) -> list[Tensor]:
-        grey = [transforms.functional.to_grayscale(image, 3)] if self.with_grey else []
-        return [self.base(view) for view in (image, *grey)]
+        return [self.base(change(image)) for change in self.changes]
 
 
 def plain_loop(args: argparse.Namespace, tuned: bool = False) -> Iterator[float]:
@@ -83,7 +87,7 @@ def plain_loop(args: argparse.Namespace, tuned: bool = False) -> Iterator[float]
     step = _model_step(args, tuned)
     streams = zip(
         batches("amazon", base),
-        batches("webcam", _TargetViews(base, args.method == "skar")),
+        batches("webcam", _TargetViews(base, args.method)),
         strict=True,
     )
     for _, ((source, labels), (target, _)) in zip(

@@ -12,12 +12,6 @@ from benchmarks import common, peer
 from benchmarks.speed import watching
 from hf_uda.runtime import default_device, has_native_bf16
 
-# What each method is timed against. skada has MCC, and the plain loop also knows SKAR.
-_RIVALS = {
-    "mcc": ["skada", "skada-best", "plain", "tuned"],
-    "skar": ["plain", "tuned"],
-    "cssda": [],
-}
 VIEWS = {"mcc": 2, "skar": 3, "cssda": 5}
 _STEP_FLAGS = ("data", "image_size", "warm_up", "steps")
 
@@ -27,8 +21,12 @@ def add_flags(options: argparse.ArgumentParser) -> None:
     options.add_argument("--image_size", type=int, default=224)
     options.add_argument("--warm_up", type=int, default=10 if on_gpu else 1)
     options.add_argument("--steps", type=int, default=60 if on_gpu else 2, help="Timed steps.")
-    options.add_argument("--methods", nargs="+", choices=_RIVALS, default=list(_RIVALS))
-    options.add_argument("--loops", nargs="+", help="Time only these, such as hf-uda limit.")
+    options.add_argument("--methods", nargs="+", choices=VIEWS, default=list(VIEWS))
+    options.add_argument(
+        "--loops",
+        nargs="+",
+        help="Any of skada, skada-best, plain, tuned, hf-uda-fp32, hf-uda, limit.",
+    )
 
 
 def worker_flags(description: str | None) -> argparse.Namespace:
@@ -45,16 +43,22 @@ def print_step_time(ends: list[float], args: argparse.Namespace) -> None:
     print(np.median(np.diff(ends[args.warm_up - 1 :])))
 
 
+def _loops(method: str, chosen: list[str] | None) -> list[str]:
+    """Of the three methods, skada has only MCC. A CPU times the plain loops only for that."""
+    device = default_device()
+    plain = ["plain", "tuned"] * (method == "mcc" or device.type != "cpu")
+    ours = ["hf-uda-fp32"] * has_native_bf16(device) + ["hf-uda", "limit"]
+    loops = chosen or ["skada", "skada-best", *plain, *ours]
+    return [loop for loop in loops if method == "mcc" or not loop.startswith("skada")]
+
+
 def report(args: argparse.Namespace) -> None:
-    ours = ["hf-uda-fp32"] * has_native_bf16(default_device()) + ["hf-uda", "limit"]
     shared = [f"--{name}={getattr(args, name)}" for name in _STEP_FLAGS]
     for model in args.models:
         rows = []
         for method in args.methods:
             batch, rates, memory = 24 if method == "cssda" else 32, {}, {}
-            for loop in _RIVALS[method] + ours:
-                if loop not in (args.loops or [loop]):
-                    continue
+            for loop in _loops(method, args.loops):
                 worker = [sys.executable, "-m", "benchmarks.speed.loops"]
                 if loop.startswith("skada"):
                     worker = [peer.python(), "-m", "benchmarks.peer.skada_steps"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.scale import write_inputs
+from benchmarks.speed.inputs import write_many_classes
 from hf_uda import AutoConfig, adapt, load_task
 from hf_uda.trainers.auto_heads import RivalHeads
 from hf_uda.trainers.config import Situation
@@ -64,7 +64,7 @@ def test_the_head_learns_as_fast_with_many_classes():
 
 @pytest.mark.slow
 def test_hundreds_of_classes_do_not_collapse(tmp_path):
-    write_inputs(tmp_path, 8000)
+    write_many_classes(tmp_path, 8000)
     inputs = (tmp_path / "source", tmp_path / "target", tmp_path / "run")
     results = adapt(*inputs, model=tmp_path / "model", image_size=8, no_report=True)
     assert results["exported"] == "adapted"
