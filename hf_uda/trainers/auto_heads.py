@@ -48,7 +48,7 @@ class RivalHeads(nn.Module):
 
     def forward(self, features: Tensor, source_rows: int) -> Tensor:
         """`(2, n, classes)`, for features whose first `source_rows` rows are the source's."""
-        logits = (features @ self.weight.flatten(0, 1).T).unflatten(1, (2, -1)).transpose(0, 1)
+        logits = (self.weight.flatten(0, 1) @ features.T).unflatten(0, (2, -1)).mT
         source, target = logits.tensor_split([source_rows], dim=1)
         source_bias, target_bias = self.domain_biases()
         return torch.cat([source + source_bias, target + target_bias], dim=1)
