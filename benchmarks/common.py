@@ -129,6 +129,13 @@ def task_for(method: str, data: Path) -> AdaptationTask:
     return task.with_shots(3, 0) if hf_uda.METHODS[method].target_labels == "needed" else task
 
 
+def without_refreshes(method: str) -> dict[str, Any]:
+    """Passes over the whole target are rare in a real run, but would fill a run of a few steps."""
+    if method == "shot":
+        return {"relabellings": 1}
+    return {"sla_warmup": 0.99} if hf_uda.METHODS[method].preset.get("sla") else {}
+
+
 def compared(trainer: Any, baseline: Any) -> dict[str, Any]:
     """The results that `adapt` would write, with the guard applied."""
     return Outcome(Stage(trainer), Stage(baseline)).results

@@ -18,12 +18,12 @@ pytestmark = [
 
 
 class ForbidWaiting(TrainerCallback):
-    """Watches one step that falls between SLA's refreshes and between logs."""
+    """Watches one step that falls between SLA's and SHOT's refreshes and between logs."""
 
     watched = False
 
     def on_step_begin(self, args, state, control, **_):
-        if state.global_step == 13:
+        if state.global_step == 19:
             self.watched = True
             torch.cuda.set_sync_debug_mode("error")
 
@@ -35,7 +35,7 @@ class ForbidWaiting(TrainerCallback):
 def test_a_step_never_waits_for_the_host(fit, resnet, method):
     watch = ForbidWaiting()
     try:
-        fit(method, mode="finetune", model=resnet, max_steps=16, bf16=None, callbacks=[watch])
+        fit(method, mode="finetune", model=resnet, max_steps=64, bf16=None, callbacks=[watch])
     finally:
         watch.on_step_end()
     assert watch.watched

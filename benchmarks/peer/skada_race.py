@@ -10,7 +10,7 @@ from torch import nn
 from benchmarks import common
 from benchmarks.peer import skada_mcc
 
-CHECKS = 3
+CHECKS = 2
 
 
 def say(**figures: object) -> None:

@@ -119,7 +119,7 @@ def product(args: argparse.Namespace, **settings: Any) -> list[float]:
         mode="finetune",
         global_batch_size=args.batch_size,
         max_steps=args.warm_up + args.steps,
-        **settings,
+        **settings | common.without_refreshes(args.method),
     )
     return clock.times
 

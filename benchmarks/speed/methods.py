@@ -24,13 +24,11 @@ def measure(
 
 def report(args: argparse.Namespace) -> None:
     small = common.backbone("resnet18.tv_in1k", SMALL_SIZE)
+    measure("auto", args, max_steps=FROZEN_STEPS)  # Warms up the caches and the thread pool.
     frozen = {name: measure(name, args, max_steps=FROZEN_STEPS) for name in METHODS}
     rows = []
     for name, (seconds, _, memory) in frozen.items():
-        # Passes over the whole target are rare in a real run, but would fill one of five steps.
-        rare: dict[str, Any] = {"shot": {"relabellings": 1}}.get(name, {})
-        if METHODS[name].preset.get("sla"):
-            rare = {"sla_warmup": 0.99}
+        rare = common.without_refreshes(name)
         steps, images, peak = measure(name, args, small, mode="finetune", max_steps=5, **rare)
         rows.append(
             [

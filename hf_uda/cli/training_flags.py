@@ -16,11 +16,13 @@ def add_training_flags(parser: Parser) -> None:
     inherited = field_names(TrainingArguments)
     own = field_names(DomainAdaptationConfig) - inherited
     parser.add_fields("all methods", DomainAdaptationConfig, only=own)
-    for config in dict.fromkeys(method.trainer.config_class for method in METHODS.values()):
-        names = [
-            method.name for method in METHODS.values() if method.trainer.config_class is config
-        ]
-        parser.add_fields(", ".join(names), config, only=field_names(config) - inherited)
+    # Each flag is listed under all the methods that have it.
+    fields = {name: field_names(method.trainer.config_class) for name, method in METHODS.items()}
+    groups: dict[tuple[str, ...], set[str]] = {}
+    for flag in set().union(*fields.values()) - inherited - own:
+        groups.setdefault(tuple(name for name in fields if flag in fields[name]), set()).add(flag)
+    for names, flags in sorted(groups.items()):
+        parser.add_fields(", ".join(names), METHODS[names[0]].trainer.config_class, only=flags)
     parser.add_fields("reading the inputs", DataOptions)
     parser.add_fields(
         "from TrainingArguments",

@@ -15,7 +15,7 @@ from hf_uda.trainers.resume import find_checkpoint
 
 
 class Checkpointing(Trainer):
-    _started = False
+    _started = _resuming = False
 
     def start(self, resume: Path | bool) -> None:
         """Claim the output folder and settle where training starts; else `train` does so."""

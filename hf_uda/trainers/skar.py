@@ -18,8 +18,12 @@ from hf_uda.trainers.registry import register_method
 class SKARConfig(DomainAdaptationConfig):
     """Settings for `SKARTrainer`."""
 
-    entropy_weight: float = flag(0.5, "a1: sharpens each target prediction.")
-    balance_weight: float = flag(0.5, "a2: spreads a batch's predictions over the classes.")
+    entropy_weight: float = flag(
+        0.5, "Sharpens target predictions. Default: 0.5 (SKAR's a1); shot 1; ent and mme 0.1."
+    )
+    balance_weight: float = flag(
+        0.5, "Spreads a batch over the classes. Default: 0.5 (SKAR's a2); shot 1."
+    )
     agreement_weight: float = flag(0.5, "a3: makes two views agree. 0 skips the second view.")
 
     def __post_init__(self) -> None:

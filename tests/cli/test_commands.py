@@ -49,3 +49,9 @@ def test_inspect_prints_json_alone_and_keeps_thumbnails_inside_their_folder(cli,
     ]
     assert Image.open(tmp_path / "thumbs/source/cat/1.png.png").size == (224, 224)
     assert (tmp_path / "thumbs/target/__/pics/cat/0.png.png").exists()
+
+
+def test_help_lists_a_flag_under_every_method_that_has_it(cli):
+    sections = cli("adapt", "--help").out.split("\n\n")
+    (section,) = [text for text in sections if "--reversal_strength" in text]
+    assert set(section.partition(":")[0].split(", ")) == {"cdan", "dann", "mcd", "mdd"}
