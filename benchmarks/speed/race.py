@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import common, peer
-from benchmarks.speed import watching
+from benchmarks.speed import training, watching
 
 
 def report(args: argparse.Namespace) -> None:
@@ -18,16 +18,10 @@ def report(args: argparse.Namespace) -> None:
         inputs = ["--source", office / "amazon", "--target", office / "webcam"]
         ours = watching.run([*watching.HF_UDA, "adapt", *inputs, "--output_dir", run], cache)
         accuracy = 100 * json.loads((run / "results.json").read_text())["target_accuracy"]
-        rows = [["hf-uda adapt", f"{ours.seconds:.1f}", f"{accuracy:.1f}", f"{ours.gigabytes:.1f}"]]
-        for way in (["finetune", "--seconds", args.patience * ours.seconds], ["frozen"]):
-            done = watching.run([*skada, *way], cache)
-            rows += [
-                [
-                    score["way"],
-                    f"{score['seconds']:.1f}",
-                    f"{score['accuracy']:.1f}",
-                    f"{done.gigabytes:.1f}",
-                ]
-                for score in map(json.loads, done.printed.splitlines())
-            ]
-    common.print_table(["", "seconds", "accuracy", "peak GB"], rows)
+        rows = [["hf-uda adapt", f"{ours.seconds:.1f}", f"{accuracy:.1f}"]]
+        pace, _ = training.time_step("skada", "mcc", "resnet50.tv_in1k", 32, args)
+        allowed = ["--seconds", args.patience * ours.seconds, "--step_seconds", pace]
+        for way in (["frozen"], ["finetune", *allowed]):
+            scores = map(json.loads, watching.run([*skada, *way], cache).printed.splitlines())
+            rows += [[s["way"], f"{s['seconds']:.1f}", f"{s['accuracy']:.1f}"] for s in scores]
+    common.print_table(["", "seconds", "accuracy"], rows)

@@ -43,6 +43,18 @@ def print_step_time(ends: list[float], args: argparse.Namespace) -> None:
     print(np.median(np.diff(ends[args.warm_up - 1 :])))
 
 
+def time_step(
+    loop: str, method: str, model: str, batch: int, args: argparse.Namespace
+) -> tuple[float, float]:
+    """A step's seconds, and the peak memory."""
+    worker = [sys.executable, "-m", "benchmarks.speed.loops"]
+    if loop.startswith("skada"):
+        worker = [peer.python(), "-m", "benchmarks.peer.skada_steps"]
+    shared = [f"--{name}={getattr(args, name)}" for name in _STEP_FLAGS]
+    done = watching.run([*worker, loop, method, model, batch, *shared])
+    return float(done.printed.split()[-1]), done.gigabytes
+
+
 def _loops(method: str, chosen: list[str] | None) -> list[str]:
     """Of the three methods, skada has only MCC. A CPU times the plain loops only for that."""
     device = default_device()
@@ -53,18 +65,13 @@ def _loops(method: str, chosen: list[str] | None) -> list[str]:
 
 
 def report(args: argparse.Namespace) -> None:
-    shared = [f"--{name}={getattr(args, name)}" for name in _STEP_FLAGS]
     for model in args.models:
         rows = []
         for method in args.methods:
             batch, rates, memory = 24 if method == "cssda" else 32, {}, {}
             for loop in _loops(method, args.loops):
-                worker = [sys.executable, "-m", "benchmarks.speed.loops"]
-                if loop.startswith("skada"):
-                    worker = [peer.python(), "-m", "benchmarks.peer.skada_steps"]
-                done = watching.run([*worker, loop, method, model, batch, *shared])
-                rates[loop] = VIEWS[method] * batch / float(done.printed.split()[-1])
-                memory[loop] = done.gigabytes
+                seconds, memory[loop] = time_step(loop, method, model, batch, args)
+                rates[loop] = VIEWS[method] * batch / seconds
             rows += [
                 [
                     method,
