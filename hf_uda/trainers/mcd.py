@@ -12,10 +12,7 @@ from torch import nn
 
 from hf_uda.data.batches import Batch
 from hf_uda.flags import flag
-from hf_uda.losses.adversarial import (
-    classifier_discrepancy,
-    diversity_loss,
-)
+from hf_uda.losses.adversarial import classifier_discrepancy, diversity_loss
 from hf_uda.losses.reversal import reverse_gradient
 from hf_uda.trainers.base import LossOutput
 from hf_uda.trainers.config import Situation
