@@ -49,7 +49,8 @@ def test_adding_a_method_takes_under_40_lines():
 
 
 def test_documented_flags_exist(cli):
-    known = set(re.findall(r"--\w+", "".join(cli(name, "--help").out for name in COMMANDS)))
+    helps = [cli("--help").out, *(cli(name, "--help").out for name in COMMANDS)]
+    known = set(re.findall(r"--\w+", "".join(helps)))
     refused = {"--gradient_accumulation_steps", "--load_best_model_at_end"}
     launchers = set(
         """--config_file --num_processes --num_machines --machine_rank --main_process_ip
