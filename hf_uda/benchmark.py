@@ -1,7 +1,7 @@
 """Methods x tasks x seeds. The recipes and `hf-uda benchmark` all run through here."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -58,10 +58,11 @@ def run_benchmark(
     def load_model(name: str, image_size: int | None, seed: int | None) -> Any:
         return get_backbone(name, run.job.config)
 
+    describe = cache(describe_backbone)  # For a Hub id, each call is a request.
     rows, details = [], []
     for run in runs:
         job, options = run.job, run.job.options
-        spec = describe_backbone(options.model, job.config.image_size)
+        spec = describe(options.model, job.config.image_size)
         task, validation = load_task(run.pair, run.seed, options.shots, spec.preprocessing)
         results = job.run(
             task,
@@ -71,7 +72,8 @@ def run_benchmark(
         )
         points = tracked_points(results, data.metric)
         rows.append(row := _row(data, run, results, points))
-        details.append(row | {"results": results, "points": points, "folder": job.folder})
+        if recipe.figures:
+            details.append(row | {"results": results, "points": points, "folder": job.folder})
         value = "not scored" if row["value"] is None else f"{row['value']:.1%}"
         say(f"[{len(rows)}/{len(runs)}] {row['task']} {run.variant}, seed {run.seed}: {value}")
 

@@ -78,7 +78,7 @@ class EmbeddingAugmenter:
     def view(self, inputs: Tensor, kind: str, seed: Seed) -> Tensor:
         if kind == "weak":
             return inputs
-        # Sixteen raw bits a coordinate are drawn five times as fast as a float.
+        # Sixteen raw bits a coordinate are cheaper to draw than a float.
         count = inputs.numel()
         bits = generator(*seed).bit_generator.random_raw(-(-count // 4)).view(np.uint16)[:count]
         kept = (bits >= round(self.dropout * 2**16)).reshape(inputs.shape).astype(np.float32)

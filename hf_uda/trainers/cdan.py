@@ -7,12 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from hf_uda.flags import flag
-from hf_uda.losses.adversarial import (
-    domain_loss,
-)
-from hf_uda.losses.information import (
-    certainty_weights,
-)
+from hf_uda.losses.adversarial import domain_loss
+from hf_uda.losses.information import certainty_weights
 from hf_uda.trainers.config import Situation
 from hf_uda.trainers.dann import DANNConfig, DANNTrainer
 from hf_uda.trainers.registry import register_method

@@ -8,9 +8,7 @@ from torch import Tensor, nn
 
 from hf_uda.data.batches import Batch, View
 from hf_uda.flags import flag
-from hf_uda.losses.adversarial import (
-    domain_loss,
-)
+from hf_uda.losses.adversarial import domain_loss
 from hf_uda.losses.reversal import reverse_gradient
 from hf_uda.trainers.base import LossOutput
 from hf_uda.trainers.registry import register_method

@@ -7,9 +7,7 @@ from torch import nn
 
 from hf_uda.data.batches import Batch, View
 from hf_uda.flags import flag
-from hf_uda.losses.information import (
-    confusion_loss,
-)
+from hf_uda.losses.information import confusion_loss
 from hf_uda.trainers.base import DomainAdaptationTrainer, LossOutput
 from hf_uda.trainers.registry import register_method
 from hf_uda.trainers.transfer import TransferConfig

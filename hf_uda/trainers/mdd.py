@@ -8,9 +8,7 @@ from torch import nn
 
 from hf_uda.data.batches import Batch
 from hf_uda.flags import flag
-from hf_uda.losses.adversarial import (
-    margin_disparity,
-)
+from hf_uda.losses.adversarial import margin_disparity
 from hf_uda.losses.reversal import reverse_gradient
 from hf_uda.trainers.base import LossOutput
 from hf_uda.trainers.registry import register_method

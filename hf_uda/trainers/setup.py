@@ -70,8 +70,8 @@ def resolve(
         clashes = [k for k, value in fixed.items() if getattr(args, k) not in (None, value)]
         clashes += ["centre_on"] * (resolved.centre_on != "target")
         clashes += ["select_by"] * (args.select_by == "source_accuracy")
-        for name in clashes:
-            raise InputError(f"--{name} {getattr(resolved, name)} needs --source.")
+        if clashes:
+            raise InputError(f"--{clashes[0]} {getattr(resolved, clashes[0])} needs --source.")
         resolved.__dict__.update(fixed)
     return resolved
 
